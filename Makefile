@@ -1,0 +1,52 @@
+PYTHON ?= python3.11
+BIN := .venv/bin
+READY := .venv/ready
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint lab export graph weights lock
+
+demo: $(READY)  ## dehaze the sample photos into before/after pictures
+	$(BIN)/dehaze-nb run data/samples/foggy -o out/demo --compare --overwrite
+	@echo "The pictures are in out/demo"
+
+test: $(READY)  ## run every library notebook, then the tests that need a process
+	OMP_NUM_THREADS=1 $(BIN)/nbdev-test --path nbs/library --n-workers 2
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab nbs
+
+export: $(READY)  ## after editing a notebook
+	$(BIN)/ruff format --quiet nbs
+	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-export
+
+graph: $(READY)  ## after changing Swift's network
+	$(BIN)/python -c "from dehaze_nb.swift_graph import write_graph; write_graph()"
+
+lock: $(READY)  ## after changing the requirements in settings.ini
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet torch==2.13.0 ".[dev,depth]"
+	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | sed 's/+cpu$$//' > requirements.lock
+
+# make weights DEHAZE_DATA=DIR [MODELS="swift agnet"] [TRAIN_FLAGS=--bf16] trains into runs/
+MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet
+SETS_swift := indoor outdoor sea
+SETS_swift-reside := indoor outdoor sea
+SETS_agnet-indoor := indoor
+
+weights: $(MODELS:%=weights-%)
+
+weights-%: $(READY)
+	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS)
+
+$(READY): requirements.lock settings.ini
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

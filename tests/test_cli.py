@@ -1,0 +1,87 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from dehaze_nb import dehaze
+from dehaze_nb.photos import Photo, read_photo, read_rgb, write_photo
+
+
+@pytest.fixture
+def photo(samples, tmp_path):
+    return shutil.copy(samples / "foggy/aitzgorri.jpg", tmp_path / "fog é.JPG")
+
+
+def test_run_gives_what_python_gives(cli, photo, tmp_path):
+    cli("run", photo, "-o", "result.png", "--strength", 0.7)
+    np.testing.assert_array_equal(read_rgb(tmp_path / "result.png"), dehaze(read_rgb(photo), strength=0.7))
+
+
+def test_sixteen_bits_and_alpha_survive(cli, photo, tmp_path):
+    colour = read_rgb(photo)[::4, ::4]
+    alpha = np.random.default_rng(0).integers(0, 2**16, colour.shape[:2], np.uint16)
+    write_photo(tmp_path / "deep.png", Photo(np.dstack([colour * np.uint16(257), alpha])))
+    cli("run", "deep.png")
+    result = read_photo(tmp_path / "deep-dehazed.png").pixels
+    np.testing.assert_array_equal(result[..., 3], alpha)
+    assert np.abs(result[..., :3] / 257 - dehaze(colour)).max() < 0.6
+
+
+def test_a_sideways_phone_photo_gives_the_result_of_its_upright_twin(cli, photo, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright = read_rgb(photo)[::4, ::4]
+    Image.fromarray(np.rot90(upright)).save(tmp_path / "phone.png", exif=exif)
+    cli("run", "phone.png")
+    np.testing.assert_array_equal(read_rgb(tmp_path / "phone-dehazed.png"), dehaze(upright))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.jpg"], "absent.jpg: no such file"),
+        (["broken.jpg"], "broken.jpg: not a readable photo"),
+        (["fog é.JPG", "-o", "fog é.JPG", "--overwrite"], "never overwritten"),
+        (["fog é.JPG", "-o", "broken.jpg"], "pass --overwrite"),
+        (["fog é.JPG", "--model", "broken.jpg"], "not a dehaze-nb weights file"),
+        (["fog é.JPG", "--model", "swfit"], "one of agnet"),
+        (["fog é.JPG", "--strength", "-1"], "from 0 to 2"),
+    ],
+)
+def test_a_fault_gets_one_line_and_changes_nothing(cli, photo, tmp_path, arguments, cause):
+    (tmp_path / "broken.jpg").write_text("not a photo")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    (line,) = cli("run", *arguments, status=1).stderr.splitlines()
+    assert cause in line
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_folder_goes_on_past_a_broken_photo_and_resumes(cli, samples, tmp_path):
+    shutil.copytree(samples / "foggy", tmp_path / "trip/day 1")
+    (tmp_path / "trip/broken.png").touch()
+    assert "Wrote 3 of 4" in cli("run", "trip", status=1).stdout
+    assert (tmp_path / "trip-dehazed/day 1/aitzgorri.jpg").exists()
+    (tmp_path / "trip/broken.png").unlink()
+    assert "Kept 3" in cli("run", "trip").stdout
+
+
+def test_the_default_model_runs_without_torch(photo):
+    script = (
+        "import sys; from dehaze_nb.cli import app; app(sys.argv[1:], standalone_mode=False);"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, "run", photo], check=True)
+    assert photo.with_stem("fog é-dehazed").exists()
+
+
+def test_synthesize_train_evaluate(cli, samples, tmp_path):
+    cli("synthesize", samples, "-o", "pairs", "--recipe", "fog")
+    cli("train", "swift", "pairs", "-o", "run", "--steps", 3, "--set", "batch_size=2")
+    done = cli("evaluate", "pairs", "--model", "run/model.safetensors", "-o", "scores.csv")
+    rows = pd.read_csv(tmp_path / "scores.csv")
+    assert f"6 pairs: PSNR {rows.psnr.mean():.2f} dB" in done.stdout
+    assert "Protocol" in done.stdout
