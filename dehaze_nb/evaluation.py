@@ -33,7 +33,7 @@ def method_of(model: str | Path, device: str = "auto") -> Method:
 def evaluate(method: Method, items: Sequence[Item], *, quiet: bool = False) -> pd.DataFrame:
     """A row for each pair: the hazy file's name and the scores of its result."""
     rows = []
-    for item in tqdm(items, disable=quiet, leave=False, delay=2):
+    for item in tqdm(items, disable=quiet or None, leave=False, delay=2):
         hazy, clear = map(to_tensor, read_pair(item))
         try:
             rows.append({"image": (item.hazy or item.clear).name} | scores(method(hazy), clear))

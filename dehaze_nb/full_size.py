@@ -26,7 +26,7 @@ def thumbnail_of(pixels: Array) -> Array:
     rows, columns = (probe_positions(side) for side in pixels.shape[:2])
     probes = pixels.reshape(-1, 3).take(rows[:, None] * pixels.shape[1] + columns, axis=0)
     small = cv2.resize(probes.astype(np.float32), (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
-    return np.ascontiguousarray(small.transpose(2, 0, 1)[None]) / np.float32(full_scale(pixels.dtype))
+    return np.ascontiguousarray(small.transpose(2, 0, 1)[None] / full_scale(pixels.dtype), np.float32)
 
 # %% ../nbs/library/26_full_size.ipynb #3cfec07f
 @numba.njit(cache="__file__" in globals(), nogil=True, fastmath=True)  # type: ignore[untyped-decorator]

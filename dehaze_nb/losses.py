@@ -40,7 +40,10 @@ def psnr_ssim(result: Tensor, clear: Tensor, omega: float = 0.005, alpha: float 
 def detail_loss(result: Tensor, clear: Tensor) -> Tensor:
     """The mean absolute error of the pixels, and of their horizontal and vertical differences."""
     error = result - clear
-    return error.abs().mean() + error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+    slopes = [
+        (error.diff(dim=dim).abs() * (1 + 2 * torch.exp(-100 * clear.diff(dim=dim).abs()))).mean() for dim in (2, 3)
+    ]
+    return error.abs().mean() + slopes[0] + slopes[1]
 
 # %% ../nbs/library/41_losses.ipynb #829fa69e
 class Critic(nn.Sequential):

@@ -61,7 +61,7 @@ class Recipe:
 
 # %% ../nbs/library/43_recipes.ipynb #9d8dd313
 _AGNET_PAPER = Recipe("agnet", loss="mse-ssim", optimiser="adam", rate=1e-4, schedule="constant", epochs=150)
-_AGNET = Recipe("agnet", size=320, patch=96, weight_decay=0.02, steps=10_000)
+_AGNET = Recipe("agnet", size=320, patch=96, weight_decay=0.02, steps=8000)
 _SWIFT = Recipe(
     "swift",
     haze="weather",
@@ -72,12 +72,12 @@ _SWIFT = Recipe(
     batch_size=32,
     size=128,
     zoom=0.5,
-    steps=20_000,
+    steps=12_000,
 )
 
 PRESETS = {
     "swift": _SWIFT,
-    "swift-reside": replace(_SWIFT, haze="reside", loss="mae", zoom=0.6),
+    "swift-reside": replace(_SWIFT, haze="reside", estimate_depth=False, loss="mae", zoom=0.6),
     "agnet-paper": _AGNET_PAPER,
     "agnet-indoor-paper": replace(_AGNET_PAPER, haze="indoor"),
     "mgfnet-paper": Recipe(

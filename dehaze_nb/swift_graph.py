@@ -19,7 +19,7 @@ from .weights_file import SHIPPED, Card
 
 # %% ../nbs/library/50_swift_graph.ipynb #dfa1a03a
 GRAPH = SHIPPED / "swift-graph.onnx"
-_GRAPH_OPTIONS = {"width": 32, "local_airlight": True}
+_GRAPH_OPTIONS = {"width": 32, "local_airlight": True, "spare_flat": True}
 
 
 def write_graph(path: Path = GRAPH) -> None:

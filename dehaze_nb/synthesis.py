@@ -15,10 +15,10 @@ from torch import Tensor
 
 from .boundary import Picture, through
 from .files import DehazeError
-from .fog import Fog
+from .fog import Fog, camera, deepen
 from .haze import RESIDE, Dice, depth_prior
 from .photos import Array
-from .tensors import luma, quantise, to_array, to_tensor
+from .tensors import luma, to_array, to_tensor
 
 # %% ../nbs/library/09_synthesis.ipynb #14c7fb3b
 Pair: TypeAlias = tuple[Tensor, Tensor]
@@ -40,7 +40,8 @@ def _fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
 def _no_haze(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
     """Clear photos from night-dark to bright, and some in grey, that must come back as they are."""
     light = torch.where(dice.chance(0.25), dice.uniform(0.15, 1), dice.uniform(0.9, 1.15))
-    clear = quantise(torch.where(dice.chance(0.08), luma(clear), clear) * light)
+    clear = deepen(clear, dice)
+    clear = camera(torch.where(dice.chance(0.08), luma(clear), clear) * light, dice)
     return clear, clear
 
 
@@ -68,7 +69,7 @@ RECIPES: dict[str, Weather] = {
 RECIPES["reside"] = _either(
     lambda depth, sky, _: ((depth >= 0) & (sky < 0))[:, 0, 0, 0], RECIPES["indoor"], RECIPES["outdoor"]
 )
-RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.8), _fog, _no_haze)
+RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), _fog, _no_haze)
 RECIPES["everything"] = _either(lambda depth, sky, dice: dice.chance(0.6), RECIPES["weather"], RECIPES["reside"])
 
 

@@ -77,8 +77,11 @@ class Learner:
             self.critic = accelerator.prepare(critic)
         self.loss = torch.compile(self._loss, dynamic=False) if compiled else self._loss
 
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bf16)
+
     def _loss(self, clear: Tensor, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bf16):
+        with self._autocast():
             result = self.network(*inputs).float()
         return LOSSES[self.recipe.loss](result, clear), result
 
@@ -97,7 +100,8 @@ class Learner:
             return math.nan
         for optimiser, rate in zip(self.optimisers, self.rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * rate_factor(self.recipe.schedule, spent)
-            optimiser.step()
+            with self._autocast():
+                optimiser.step()
         if self.critic is not None:
             self.critic_optimiser.zero_grad()
             self.accelerator.backward(critic_loss(self.critic, result, clear))
