@@ -10,7 +10,7 @@ demo: $(READY)  ## dehaze the sample photos into before/after pictures
 	@echo "The pictures are in out/demo"
 
 test: $(READY)  ## run every library notebook, then the tests that need a process
-	OMP_NUM_THREADS=1 $(BIN)/nbdev-test --path nbs/library --n-workers 2
+	OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs/library --n-workers 2
 	$(BIN)/pytest
 
 lint: $(READY)

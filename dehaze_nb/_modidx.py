@@ -173,6 +173,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'dehaze_nb.folders.dehaze_files': ('library/folders.html#dehaze_files', 'dehaze_nb/folders.py'),
                                    'dehaze_nb.folders.plan': ('library/folders.html#plan', 'dehaze_nb/folders.py')},
             'dehaze_nb.full_size': { 'dehaze_nb.full_size._blend_rows': ('library/full_size.html#_blend_rows', 'dehaze_nb/full_size.py'),
+                                     'dehaze_nb.full_size._sum_probes': ('library/full_size.html#_sum_probes', 'dehaze_nb/full_size.py'),
                                      'dehaze_nb.full_size.apply_maps': ('library/full_size.html#apply_maps', 'dehaze_nb/full_size.py'),
                                      'dehaze_nb.full_size.fit_maps': ('library/full_size.html#fit_maps', 'dehaze_nb/full_size.py'),
                                      'dehaze_nb.full_size.probe_positions': ( 'library/full_size.html#probe_positions',

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .colour import stretch
-from .full_size import THUMBNAIL, probe_positions
+from .full_size import PROBES, THUMBNAIL, probe_positions
 from .tensors import luma, resize
 
 # %% ../nbs/library/27_swift.ipynb #e288a50a
@@ -137,6 +137,6 @@ class Swift(nn.Module):
         thumbnail = image
         if image.shape[2:] != (THUMBNAIL, THUMBNAIL):  # at that size the probes are the image itself
             rows, columns = (torch.as_tensor(probe_positions(side), device=image.device) for side in image.shape[2:])
-            thumbnail = F.avg_pool2d(image[:, :, rows[:, None], columns], 2)
+            thumbnail = F.avg_pool2d(image[:, :, rows[:, None], columns], PROBES)
         gain, offset = (resize(each, image.shape[2:]) for each in self.maps(thumbnail))
         return torch.addcmul(offset, image, gain)
