@@ -29,7 +29,7 @@ export: $(READY)  ## after editing a notebook
 graph: $(READY)  ## after changing Swift's network
 	$(BIN)/python -c "from dehaze_nb.swift_graph import write_graph; write_graph()"
 
-lock: $(READY)  ## after changing the requirements in settings.ini
+lock:  ## after changing the requirements in settings.ini
 	$(PYTHON) -m venv --clear build/lock
 	build/lock/bin/pip install --quiet torch==2.13.0 ".[dev,depth]"
 	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | sed 's/+cpu$$//' > requirements.lock
@@ -42,8 +42,12 @@ SETS_agnet-indoor := indoor
 
 weights: $(MODELS:%=weights-%)
 
+weights-agnet: weights-agnet-base
+weights-mgfnet: weights-mgfnet-base
+
 weights-%: $(READY)
-	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS)
+	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS) \
+		$(if $(filter agnet mgfnet,$*),--start runs/$*-base/model.safetensors)
 
 $(READY): requirements.lock settings.ini
 	$(PYTHON) -m venv .venv

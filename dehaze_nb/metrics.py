@@ -69,5 +69,5 @@ def ciede2000(result: Tensor, clear: Tensor) -> Tensor:
 # %% ../nbs/library/40_metrics.ipynb #faf69a07
 def scores(result: Tensor, clear: Tensor) -> dict[str, float]:
     """All three scores of one image, by `PROTOCOL`."""
-    result, clear = (quantise(each.cpu().double()) for each in (result, clear))
+    result, clear = (quantise(each.cpu().float()) for each in (result, clear))
     return {metric.__name__: metric(result, clear).item() for metric in (psnr, ssim, ciede2000)}

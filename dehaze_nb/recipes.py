@@ -62,6 +62,7 @@ class Recipe:
 # %% ../nbs/library/43_recipes.ipynb #9d8dd313
 _AGNET_PAPER = Recipe("agnet", loss="mse-ssim", optimiser="adam", rate=1e-4, schedule="constant", epochs=150)
 _AGNET = Recipe("agnet", size=320, patch=96, weight_decay=0.02, steps=8000)
+_MGFNET = Recipe("mgfnet", {"width": 16}, size=64, zoom=0.3, weight_decay=0.02, steps=12_000)
 _SWIFT = Recipe(
     "swift",
     haze="weather",
@@ -77,7 +78,7 @@ _SWIFT = Recipe(
 
 PRESETS = {
     "swift": _SWIFT,
-    "swift-reside": replace(_SWIFT, haze="reside", estimate_depth=False, loss="mae", zoom=0.6),
+    "swift-reside": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),
     "agnet-paper": _AGNET_PAPER,
     "agnet-indoor-paper": replace(_AGNET_PAPER, haze="indoor"),
     "mgfnet-paper": Recipe(
@@ -90,9 +91,13 @@ PRESETS = {
         batch_size=4,
         epochs=500,
     ),
-    "agnet": _AGNET,
+    "agnet-base": _AGNET,
+    "agnet": replace(_AGNET, haze="outdoor-varied", estimate_depth=True, rate=2e-3, steps=3500),
     "agnet-indoor": replace(_AGNET, haze="indoor", size=384, patch=128, steps=7000),
-    "mgfnet": Recipe("mgfnet", {"width": 16}, size=64, zoom=0.3, weight_decay=0.02, steps=12_000),
+    "mgfnet-base": _MGFNET,
+    "mgfnet": replace(
+        _MGFNET, haze="outdoor-varied", estimate_depth=True, rate=1.5e-3, size=96, zoom=0.5, batch_size=4, steps=3500
+    ),
     "aodnet": Recipe("aodnet", loss="mse", optimiser="adam", rate=3e-3, size=256, patch=64, steps=6000),
 }
 

@@ -16,9 +16,9 @@ from torch import Tensor
 from .boundary import Picture, through
 from .files import DehazeError
 from .fog import Fog, camera, deepen
-from .haze import RESIDE, Dice, depth_prior
+from .haze import RESIDE, Dice, depth_prior, jpeg
 from .photos import Array
-from .tensors import luma, to_array, to_tensor
+from .tensors import luma, quantise, to_array, to_tensor
 
 # %% ../nbs/library/09_synthesis.ipynb #14c7fb3b
 Pair: TypeAlias = tuple[Tensor, Tensor]
@@ -31,6 +31,17 @@ def _or_prior(depth: Tensor, dice: Dice) -> Tensor:
 
 def _reside(name: str, clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
     return RESIDE[name](clear, _or_prior(depth, dice), dice), clear
+
+
+def _outdoor_varied(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
+    """RESIDE's outdoor haze on photos exposed as a phone would, over rougher depth, and saved as JPEG."""
+    bright = clear[..., ::4, ::4].amax(1).flatten(1)
+    white = bright.kthvalue(1 + bright.shape[1] * 99 // 100).values.view(-1, 1, 1, 1).clamp_min(0.5)
+    exposure = torch.where(dice.chance(0.8), dice.uniform(0.93, 1.06) / white, 1)
+    clear = quantise(torch.lerp(clear, clear * clear, dice.uniform(-0.1, 0.3)) * exposure)
+    depth = torch.lerp(depth_prior(dice), _or_prior(depth, dice), dice.uniform(0, 1.3).clamp_max(1))
+    hazy = RESIDE["outdoor"](clear, (depth + dice.uniform(0, 0.25) * dice.field(6)).clamp_min_(-0.2), dice)
+    return quantise(jpeg(hazy, dice.uniform(65, 99))), clear
 
 
 def _fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
@@ -66,8 +77,9 @@ RECIPES: dict[str, Weather] = {
     "outdoor": partial(_reside, "outdoor"),
     "fog": _fog,
 }
+RECIPES["outdoor-varied"] = _outdoor_varied
 RECIPES["reside"] = _either(
-    lambda depth, sky, _: ((depth >= 0) & (sky < 0))[:, 0, 0, 0], RECIPES["indoor"], RECIPES["outdoor"]
+    lambda depth, sky, _: ((depth >= 0) & (sky < 0))[:, 0, 0, 0], RECIPES["indoor"], _outdoor_varied
 )
 RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), _fog, _no_haze)
 RECIPES["everything"] = _either(lambda depth, sky, dice: dice.chance(0.6), RECIPES["weather"], RECIPES["reside"])
