@@ -25,6 +25,7 @@ export: $(READY)  ## after editing a notebook
 	$(BIN)/ruff format --quiet nbs
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
+	$(BIN)/jupyter nbconvert --log-level WARN --to markdown --stdout nbs/index.ipynb | sed 's|](\.\./|](|g' > README.md
 
 graph: $(READY)  ## after changing Swift's network
 	$(BIN)/python -c "from dehaze_nb.swift_graph import write_graph; write_graph()"
@@ -38,6 +39,7 @@ lock:  ## after changing the requirements in settings.ini
 MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet
 SETS_swift := indoor outdoor sea
 SETS_swift-reside := indoor outdoor sea
+SETS_agnet := outdoor
 SETS_agnet-indoor := indoor
 
 weights: $(MODELS:%=weights-%)

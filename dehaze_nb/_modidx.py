@@ -216,6 +216,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'dehaze_nb.losses.fooling_loss': ('library/losses.html#fooling_loss', 'dehaze_nb/losses.py'),
                                   'dehaze_nb.losses.mae_mse': ('library/losses.html#mae_mse', 'dehaze_nb/losses.py'),
                                   'dehaze_nb.losses.mse_ssim': ('library/losses.html#mse_ssim', 'dehaze_nb/losses.py'),
+                                  'dehaze_nb.losses.psnr_loss': ('library/losses.html#psnr_loss', 'dehaze_nb/losses.py'),
                                   'dehaze_nb.losses.psnr_ssim': ('library/losses.html#psnr_ssim', 'dehaze_nb/losses.py')},
             'dehaze_nb.metrics': { 'dehaze_nb.metrics._vividness': ('library/metrics.html#_vividness', 'dehaze_nb/metrics.py'),
                                    'dehaze_nb.metrics.ciede2000': ('library/metrics.html#ciede2000', 'dehaze_nb/metrics.py'),

@@ -58,6 +58,8 @@ class Checkpoint:
             raise DehazeError(f"{self.path}: not a dehaze-nb checkpoint, or a damaged one") from error
         if version > CHECKPOINT_FORMAT:
             raise DehazeError(f"{self.path}: has format {version}; upgrade dehaze-nb to open it")
+        if not content["progress"]["step"]:
+            return Progress()
         if changed := [key for key, value in run.items() if self.identity.get(key) != value]:
             raise DehazeError(f"{self.path}: belongs to a run with other {', '.join(changed)}; choose a new folder")
         for part, state in zip(self.parts, content["states"], strict=True):

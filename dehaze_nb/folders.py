@@ -53,7 +53,7 @@ def plan(inputs: Sequence[Path], output: Path | None = None) -> list[tuple[Path,
         raise DehazeError(f"{output}: pass a folder, or end the name in one of {', '.join(sorted(PHOTO_SUFFIXES))}")
     inputs = list(dict.fromkeys(inputs))
     jobs = [job for source in inputs for job in _jobs(source, output, alone=len(inputs) == 1)]
-    results = {_beside(source) for source, _ in jobs}
+    results = {target for source, target in jobs if output is None}  # `run *.jpg`, a second time
     jobs = [(source, target) for source, target in jobs if source not in results]
     sources = {_identity(source) for source, _ in jobs}
     taken: dict[object, Path] = {}

@@ -12,6 +12,7 @@ from typing import Any
 from .files import DehazeError
 from .losses import LOSSES
 from .registry import PRIORS, full_options
+from .synthesis import RECIPES
 
 # %% ../nbs/library/43_recipes.ipynb #5cf694e0
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Recipe:
     def __post_init__(self) -> None:
         full_options(self.architecture, **self.options)
         for name, allowed in [
+            ("haze", tuple(RECIPES)),
             ("loss", tuple(LOSSES)),
             ("optimiser", ("muon", "adam")),
             ("schedule", ("linear", "cosine", "constant")),
@@ -92,7 +94,17 @@ PRESETS = {
         epochs=500,
     ),
     "agnet-base": _AGNET,
-    "agnet": replace(_AGNET, haze="outdoor-varied", estimate_depth=True, rate=2e-3, steps=3500),
+    "agnet": replace(
+        _AGNET,
+        haze="outdoor-varied",
+        estimate_depth=True,
+        loss="psnr",
+        rate=1.5e-3,
+        size=480,
+        patch=160,
+        batch_size=6,
+        steps=2200,
+    ),
     "agnet-indoor": replace(_AGNET, haze="indoor", size=384, patch=128, steps=7000),
     "mgfnet-base": _MGFNET,
     "mgfnet": replace(

@@ -206,7 +206,7 @@ def train(
             if not math.isfinite(loss):
                 raise DehazeError(
                     f"the loss is not finite at step {progress.step + 1}; {checkpoint.path} holds the last good "
-                    "state. Train again with a lower rate"
+                    "state. Train into a new folder with a lower rate"
                 )
             progress.step += 1
             progress.seconds += time.perf_counter() - began
