@@ -85,7 +85,7 @@ class _Up(nn.Module):
 
 # %% ../nbs/library/27_swift.ipynb #fe250686
 class Swift(nn.Module):
-    """The real-time dehazer. The switches are for ablations: one airlight for the whole picture; gain on flat areas too."""
+    """The real-time dehazer. The switches, for ablations, turn off the airlight map and `spare_flat_areas`."""
 
     def __init__(self, width: int = 32, *, local_airlight: bool = True, spare_flat: bool = True) -> None:
         super().__init__()
