@@ -13,7 +13,7 @@ def state(folder):
 
 
 def test_a_killed_run_ends_where_an_unbroken_one_does(cli, program, samples, tmp_path):
-    command = ["train", "agnet", samples, "--steps", "80", "--set", "size=32", "--set", "patch=16", "-o"]
+    command = ["train", "agnet-base", samples, "--steps", "80", "--set", "size=32", "--set", "patch=16", "-o"]
     killed = tmp_path / "killed"
     with subprocess.Popen([program, *command, killed], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not (
