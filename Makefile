@@ -39,17 +39,20 @@ lock:  ## after changing the requirements in settings.ini
 MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet
 SETS_swift := indoor outdoor sea
 SETS_swift-reside := indoor outdoor sea
+SETS_swift-reside-base := indoor outdoor sea
 SETS_agnet := outdoor
 SETS_agnet-indoor := indoor
+FROM_swift-reside := swift-reside-base
+FROM_agnet := agnet-base
+FROM_mgfnet := mgfnet-base
 
 weights: $(MODELS:%=weights-%)
 
-weights-agnet: weights-agnet-base
-weights-mgfnet: weights-mgfnet-base
-
-weights-%: $(READY)
+STAGES := $(sort $(MODELS) swift-reside-base agnet-base mgfnet-base)
+.SECONDEXPANSION:
+$(STAGES:%=weights-%): weights-%: $(READY) $$(addprefix weights-,$$(FROM_$$*))
 	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS) \
-		$(if $(filter agnet mgfnet,$*),--start runs/$*-base/model.safetensors)
+		$(FROM_$*:%=--start runs/%/model.safetensors)
 
 $(READY): requirements.lock settings.ini
 	$(PYTHON) -m venv .venv

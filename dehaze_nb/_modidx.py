@@ -310,6 +310,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                               'dehaze_nb/swift_graph.py')},
             'dehaze_nb.synthesis': { 'dehaze_nb.synthesis._either': ('library/synthesis.html#_either', 'dehaze_nb/synthesis.py'),
                                      'dehaze_nb.synthesis._fog': ('library/synthesis.html#_fog', 'dehaze_nb/synthesis.py'),
+                                     'dehaze_nb.synthesis._is_indoors': ('library/synthesis.html#_is_indoors', 'dehaze_nb/synthesis.py'),
                                      'dehaze_nb.synthesis._no_haze': ('library/synthesis.html#_no_haze', 'dehaze_nb/synthesis.py'),
                                      'dehaze_nb.synthesis._or_prior': ('library/synthesis.html#_or_prior', 'dehaze_nb/synthesis.py'),
                                      'dehaze_nb.synthesis._outdoor_varied': ( 'library/synthesis.html#_outdoor_varied',

@@ -80,7 +80,8 @@ _SWIFT = Recipe(
 
 PRESETS = {
     "swift": _SWIFT,
-    "swift-reside": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),
+    "swift-reside-base": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),
+    "swift-reside": replace(_SWIFT, haze="reside-smog", loss="psnr", rate=5e-4, zoom=0.7, steps=1200, validations=1),
     "agnet-paper": _AGNET_PAPER,
     "agnet-indoor-paper": replace(_AGNET_PAPER, haze="indoor"),
     "mgfnet-paper": Recipe(

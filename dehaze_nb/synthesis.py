@@ -16,7 +16,7 @@ from torch import Tensor
 from .boundary import Picture, through
 from .files import DehazeError
 from .fog import Fog, camera, deepen
-from .haze import RESIDE, Dice, depth_prior, jpeg
+from .haze import RESIDE, Dice, depth_prior, jpeg, scatter
 from .photos import Array
 from .tensors import luma, quantise, to_array, to_tensor
 
@@ -33,13 +33,16 @@ def _reside(name: str, clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) ->
     return RESIDE[name](clear, _or_prior(depth, dice), dice), clear
 
 
-def _outdoor_varied(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
+def _outdoor_varied(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice, smog: float = 0.0) -> Pair:
     """RESIDE's outdoor haze on photos exposed as a phone would, over rougher depth, and saved as JPEG."""
     bright = clear[..., ::4, ::4].amax(1).flatten(1)
     white = bright.kthvalue(1 + bright.shape[1] * 99 // 100).values.view(-1, 1, 1, 1).clamp_min(0.5)
     exposure = torch.where(dice.chance(0.8), dice.uniform(0.93, 1.06) / white, 1)
     clear = quantise(torch.lerp(clear, clear * clear, dice.uniform(-0.1, 0.3)) * exposure)
     depth = torch.lerp(depth_prior(dice), _or_prior(depth, dice), dice.uniform(0, 1.3).clamp_max(1))
+    if smog:
+        own_haze = dice.chance(smog) * 0.5 * dice.uniform() ** 1.5 * (0.3 + depth)
+        clear = quantise(scatter(clear, torch.exp(-own_haze), dice.uniform(0.65, 0.95)))
     hazy = RESIDE["outdoor"](clear, (depth + dice.uniform(0, 0.25) * dice.field(6)).clamp_min_(-0.2), dice)
     return quantise(jpeg(hazy, dice.uniform(65, 99))), clear
 
@@ -54,6 +57,10 @@ def _no_haze(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
     clear = deepen(clear, dice)
     clear = camera(torch.where(dice.chance(0.08), luma(clear), clear) * light, dice)
     return clear, clear
+
+
+def _is_indoors(depth: Tensor, sky: Tensor, dice: Dice) -> Tensor:
+    return ((depth >= 0) & (sky < 0))[:, 0, 0, 0]
 
 
 def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, second: Weather) -> Weather:
@@ -78,9 +85,9 @@ RECIPES: dict[str, Weather] = {
     "fog": _fog,
 }
 RECIPES["outdoor-varied"] = _outdoor_varied
-RECIPES["reside"] = _either(
-    lambda depth, sky, _: ((depth >= 0) & (sky < 0))[:, 0, 0, 0], RECIPES["indoor"], _outdoor_varied
-)
+RECIPES["outdoor-smog"] = partial(_outdoor_varied, smog=0.5)
+RECIPES["reside"] = _either(_is_indoors, RECIPES["indoor"], _outdoor_varied)
+RECIPES["reside-smog"] = _either(_is_indoors, RECIPES["indoor"], RECIPES["outdoor-smog"])
 RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), _fog, _no_haze)
 RECIPES["everything"] = _either(lambda depth, sky, dice: dice.chance(0.6), RECIPES["weather"], RECIPES["reside"])
 
