@@ -183,6 +183,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'dehaze_nb.haze.Dice.__init__': ('library/haze.html#dice.__init__', 'dehaze_nb/haze.py'),
                                 'dehaze_nb.haze.Dice.chance': ('library/haze.html#dice.chance', 'dehaze_nb/haze.py'),
                                 'dehaze_nb.haze.Dice.field': ('library/haze.html#dice.field', 'dehaze_nb/haze.py'),
+                                'dehaze_nb.haze.Dice.seed': ('library/haze.html#dice.seed', 'dehaze_nb/haze.py'),
                                 'dehaze_nb.haze.Dice.uniform': ('library/haze.html#dice.uniform', 'dehaze_nb/haze.py'),
                                 'dehaze_nb.haze.Reside': ('library/haze.html#reside', 'dehaze_nb/haze.py'),
                                 'dehaze_nb.haze.Reside.__call__': ('library/haze.html#reside.__call__', 'dehaze_nb/haze.py'),

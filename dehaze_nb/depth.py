@@ -30,7 +30,7 @@ from .tensors import luma, read_tensor, resize, to_array, to_tensor
 
 # %% ../nbs/library/12_depth.ipynb #856fa65b
 GRID = (18, 24)
-PROBES = Path(str(files("dehaze_nb"))) / "weights" / "depth-probes.safetensors"
+PROBES = Path(str(files("dehaze_nb"))) / "depth-probes.safetensors"
 
 
 @cache

@@ -73,7 +73,7 @@ def fog_transmission(depth: Tensor, sky: Tensor, near: Tensor, dice: Dice) -> Te
 # %% ../nbs/library/07_fog.ipynb #6bc3156d
 def camera(image: Tensor, dice: Dice) -> Tensor:
     """What a camera would save of `image`."""
-    grain = torch.Generator(image.device).manual_seed(int(torch.randint(2**31, (1,), generator=dice.generator)))
+    grain = torch.Generator(image.device).manual_seed(dice.seed())
     noise = torch.randn(image.shape[1:], generator=grain, device=image.device)
     blotches = resize(torch.randn(1, 3, 40, 40, generator=grain, device=image.device), image.shape[2:])
     image = torch.addcmul(image, noise + luma(noise[None]), (0.15 + 1.5 * dice.uniform() ** 2) / 255)

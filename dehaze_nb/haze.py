@@ -30,6 +30,10 @@ class Dice:
         """Uniform numbers, `(N, *shape)`."""
         return (low + (high - low) * torch.rand(len(self.like), *shape, generator=self.generator)).to(self.like)
 
+    def seed(self) -> int:
+        """A seed for another generator."""
+        return int(torch.randint(2**31, (1,), generator=self.generator))
+
     def chance(self, probability: float) -> Tensor:
         """True for about this share of the images."""
         return self.uniform() < probability

@@ -72,8 +72,7 @@ def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, se
         for rows, weather in [(picked, first), (~picked, second)]:
             if rows.any():
                 part = clear[rows]
-                seed = int(torch.randint(2**31, (1,), generator=dice.generator))
-                hazy[rows], target[rows] = weather(part, depth[rows], sky[rows], Dice(part, seed))
+                hazy[rows], target[rows] = weather(part, depth[rows], sky[rows], Dice(part, dice.seed()))
         return hazy, target
 
     return recipe

@@ -42,7 +42,7 @@ class Card:
 
 def methods() -> list[str]:
     """Every name that `load_model` knows."""
-    return sorted({path.stem for path in SHIPPED.glob("*.safetensors")} - {"depth-probes"} | set(PRIORS))
+    return sorted({path.stem for path in SHIPPED.glob("*.safetensors")} | set(PRIORS))
 
 # %% ../nbs/library/31_weights_file.ipynb #d5fbbbbb
 def save_model(model: nn.Module, path: Path, card: Card) -> None:
