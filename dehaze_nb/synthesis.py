@@ -41,14 +41,14 @@ def _outdoor_varied(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice, smog:
     clear = quantise(torch.lerp(clear, clear * clear, dice.uniform(-0.1, 0.3)) * exposure)
     depth = torch.lerp(depth_prior(dice), _or_prior(depth, dice), dice.uniform(0, 1.3).clamp_max(1))
     if smog:
-        own_haze = dice.chance(smog) * 0.5 * dice.uniform() ** 1.5 * (0.3 + depth)
+        own_haze = dice.chance(smog) * 0.7 * dice.uniform() ** 1.5 * depth
         clear = quantise(scatter(clear, torch.exp(-own_haze), dice.uniform(0.65, 0.95)))
     hazy = RESIDE["outdoor"](clear, (depth + dice.uniform(0, 0.25) * dice.field(6)).clamp_min_(-0.2), dice)
-    return quantise(jpeg(hazy, dice.uniform(65, 99))), clear
+    return quantise(jpeg(hazy, dice.uniform(88 if smog else 65, 99))), clear
 
 
-def _fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
-    return Fog()(clear, _or_prior(depth, dice), sky.clamp_min(0), dice)
+def _fog(fog: Fog, clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
+    return fog(clear, _or_prior(depth, dice), sky.clamp_min(0), dice)
 
 
 def _no_haze(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
@@ -81,13 +81,15 @@ def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, se
 RECIPES: dict[str, Weather] = {
     "indoor": partial(_reside, "indoor"),
     "outdoor": partial(_reside, "outdoor"),
-    "fog": _fog,
+    "fog": partial(_fog, Fog()),
 }
 RECIPES["outdoor-varied"] = _outdoor_varied
 RECIPES["outdoor-smog"] = partial(_outdoor_varied, smog=0.5)
 RECIPES["reside"] = _either(_is_indoors, RECIPES["indoor"], _outdoor_varied)
 RECIPES["reside-smog"] = _either(_is_indoors, RECIPES["indoor"], RECIPES["outdoor-smog"])
-RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), _fog, _no_haze)
+RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), RECIPES["fog"], _no_haze)
+_BOLD = partial(_fog, Fog(most_gain=6.0, most_exposure=1.28, own_haze=0.6, keep_light=0.6, lit=0.3))
+RECIPES["weather-bold"] = _either(lambda depth, sky, dice: dice.chance(0.93), _BOLD, _no_haze)
 RECIPES["everything"] = _either(lambda depth, sky, dice: dice.chance(0.6), RECIPES["weather"], RECIPES["reside"])
 
 
