@@ -1,16 +1,18 @@
 PYTHON ?= python3.11
+CONDA ?= micromamba
+SITE_READY := build/conda/ready
 BIN := .venv/bin
 READY := .venv/ready
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint lab export graph weights lock
+.PHONY: demo test lint lab export graph weights horizon results docs lock
 
 demo: $(READY)  ## dehaze the sample photos into before/after pictures
 	$(BIN)/dehaze-nb run data/samples/foggy -o out/demo --compare --overwrite
 	@echo "The pictures are in out/demo"
 
-test: $(READY)  ## run every library notebook, then the tests that need a process
-	OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs/library --n-workers 2
+test: $(READY)  ## run every library notebook and tutorial, then the tests that need a process
+	OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs --n-workers 2
 	$(BIN)/pytest
 
 lint: $(READY)
@@ -27,8 +29,22 @@ export: $(READY)  ## after editing a notebook
 	$(BIN)/nbdev-export
 	$(BIN)/jupyter nbconvert --log-level WARN --to markdown --stdout nbs/index.ipynb | sed 's|](\.\./|](|g' > README.md
 
-graph: $(READY)  ## after changing Swift's network
-	$(BIN)/python -c "from dehaze_nb.swift_graph import write_graph; write_graph()"
+graph: $(READY)  ## after changing Swift, agnet or the steadying of video
+	$(BIN)/python -c "from dehaze_nb.graphs import write_graphs; write_graphs()"
+
+horizon: $(READY)  ## retrain the horizon detector in place; needs DEHAZE_DATA
+	$(BIN)/python -c "import os, pathlib, dehaze_nb.horizon_training as h; h.retrain_horizon(pathlib.Path(os.environ['DEHAZE_DATA']))"
+
+results: $(READY)  ## after changing a table in results/
+	$(BIN)/python -c "from dehaze_nb.pages import write_pages; write_pages()"
+
+docs: $(SITE_READY)  ## build the site into build/site/_site and check its links
+	$(CONDA) run --prefix $(CURDIR)/build/conda bash docs/site/build.sh
+
+$(SITE_READY): environment.yml requirements.lock settings.ini
+	rm -rf build/conda
+	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/build/conda --file environment.yml
+	touch $@
 
 lock:  ## after changing the requirements in settings.ini
 	$(PYTHON) -m venv --clear build/lock
@@ -36,19 +52,23 @@ lock:  ## after changing the requirements in settings.ini
 	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | sed 's/+cpu$$//' > requirements.lock
 
 # make weights DEHAZE_DATA=DIR [MODELS="swift agnet"] [TRAIN_FLAGS=--bf16] trains into runs/
-MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet
+MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet dehazenet gcanet
 SETS_swift := indoor outdoor sea
-SETS_swift-reside := indoor outdoor sea
+SETS_swift-base := indoor outdoor sea
+SETS_swift-reside := indoor outdoor
+SETS_swift-reside-middle := indoor outdoor
 SETS_swift-reside-base := indoor outdoor sea
 SETS_agnet := outdoor
 SETS_agnet-indoor := indoor
-FROM_swift-reside := swift-reside-base
+FROM_swift := swift-base
+FROM_swift-reside := swift-reside-middle
+FROM_swift-reside-middle := swift-reside-base
 FROM_agnet := agnet-base
 FROM_mgfnet := mgfnet-base
 
 weights: $(MODELS:%=weights-%)
 
-STAGES := $(sort $(MODELS) swift-reside-base agnet-base mgfnet-base)
+STAGES := $(sort $(MODELS) swift-base swift-reside-base swift-reside-middle agnet-base mgfnet-base)
 .SECONDEXPANSION:
 $(STAGES:%=weights-%): weights-%: $(READY) $$(addprefix weights-,$$(FROM_$$*))
 	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS) \

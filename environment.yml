@@ -6,6 +6,8 @@ dependencies:
   - python=3.11
   - pip
   - make
+  - quarto
+  - lychee
   - pip:
       - --requirement requirements.lock
       - --editable .

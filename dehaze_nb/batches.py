@@ -6,6 +6,7 @@
 __all__ = ['CACHE_BYTES', 'read_item', 'Batches', 'to_pair', 'cut_patches']
 
 # %% ../nbs/library/13_batches.ipynb #ff282f81
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -48,6 +49,7 @@ class Batches(Dataset[list[Tensor]]):
     size: int
     zoom: float = 1.0
     seed: int = 0
+    rows: tuple[int, int] = (0, sys.maxsize)  # the part of each batch that this process reads
     _cache: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     _cached_bytes: int = 0
 
@@ -71,11 +73,12 @@ class Batches(Dataset[list[Tensor]]):
         epochs, places = np.divmod(step * self.batch_size + np.arange(self.batch_size), len(self.items))
         order = {e: np.random.default_rng([self.seed, 1, e]).permutation(len(self.items)) for e in set(epochs)}
         views = []
-        for epoch, place in zip(epochs, places, strict=True):
+        for row, (epoch, place) in enumerate(zip(epochs, places, strict=True)):
             sides = np.minimum(random.uniform(self.zoom, 1) * random.uniform(1, 1.25, 2), 1)
             corner = random.random(2) * (1 - sides)
             box, flip = np.concatenate([corner, corner + sides]), random.random() < 0.5
-            views.append([self._view(each, box, flip) for each in self._photo(order[epoch][place])])
+            if self.rows[0] <= row < self.rows[1]:
+                views.append([self._view(each, box, flip) for each in self._photo(order[epoch][place])])
         return [torch.from_numpy(np.stack(each)) for each in zip(*views, strict=True)]
 
 # %% ../nbs/library/13_batches.ipynb #2ce91f5e

@@ -7,9 +7,7 @@ __all__ = ['SIZES', 'Frame', 'milliseconds', 'frames_of', 'bench']
 
 # %% ../nbs/library/55_bench.ipynb #aae83011
 import itertools
-import logging
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -20,6 +18,7 @@ import pandas as pd
 import torch
 
 from .inference import Dehazer
+from .onnx_files import to_onnx
 from .photos import Array
 from .tensors import to_tensor
 from .weights_file import load_model
@@ -51,13 +50,9 @@ def frames_of(width: int, height: int, count: int = 4) -> list[Array]:
 
 # %% ../nbs/library/55_bench.ipynb #18174a75
 def _in_onnx_runtime(model: torch.nn.Module, example: torch.Tensor) -> Callable[[torch.Tensor], object]:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(model, (example,), dynamo=True, input_names=["image"], verbose=False)
-    assert program is not None
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+    session = onnxruntime.InferenceSession(to_onnx(model, {"image": example}, ["dehazed"]).SerializeToString(), options)
     return lambda image: session.run(None, {"image": image.numpy()})
 
 

@@ -30,6 +30,19 @@ class Progress:
     seconds: float = 0.0
     losses: list[float] = field(default_factory=list)  # since the last validation
     history: list[dict[str, float]] = field(default_factory=list)
+    waited: float = 0.0  # the seconds spent waiting for a batch
+
+    def add(self, loss: float, seconds: float, waited: float) -> None:
+        """Count one step."""
+        self.step, self.seconds, self.waited = self.step + 1, self.seconds + seconds, self.waited + waited
+        self.losses.append(loss)
+
+    def validated(self, psnr: float) -> None:
+        """Add a row to the history."""
+        loss, self.losses = sum(self.losses) / len(self.losses), []
+        self.history.append(
+            {"step": self.step, "seconds": self.seconds, "loss": loss, "psnr": psnr, "waited": self.waited}
+        )
 
 
 @dataclass

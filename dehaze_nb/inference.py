@@ -5,6 +5,7 @@
 # %% ../nbs/library/51_inference.ipynb #6b0554f4
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,15 +16,16 @@ import numpy as np
 from .boundary import Picture, through
 from .files import DehazeError
 from .full_size import apply_maps, fit_maps, thumbnail_of
+from .graphs import Graph, has_graph
 from .photos import Array, full_scale
-from .swift_graph import SwiftGraph
+from .registry import PRIORS
 from .weights_file import model_from, read_weights
 
 if TYPE_CHECKING:
     import torch
 
 # %% auto #0
-__all__ = ['DEFAULT_MODEL', 'WORKING_PIXELS', 'check_strength', 'pick_device', 'Dehazer', 'dehaze']
+__all__ = ['DEFAULT_MODEL', 'WORKING_PIXELS', 'check_strength', 'Look', 'pick_device', 'Dehazer', 'dehaze']
 
 # %% ../nbs/library/51_inference.ipynb #e8ee5f2b
 DEFAULT_MODEL = "swift"
@@ -35,6 +37,18 @@ def check_strength(strength: float) -> float:
     if not 0 <= strength <= 2:
         raise DehazeError(f"strength must be from 0 to 2, not {strength}")
     return strength
+
+
+@dataclass(frozen=True)
+class Look:
+    """What is asked of a file's result: its strength, the input on its left, the horizon drawn on it."""
+
+    strength: float = 1.0
+    compare: bool = False
+    horizon: bool = False
+
+    def __post_init__(self) -> None:
+        check_strength(self.strength)
 
 
 def pick_device(name: str | torch.device) -> torch.device:
@@ -68,11 +82,16 @@ class Dehazer:
             "auto" if device == "auto" else device if device == "cpu" else pick_device(device),
         )
         self._modules: dict[torch.device, torch.nn.Module] = {}
+        self._working_pixels = WORKING_PIXELS // 2 if self.card.architecture in PRIORS else WORKING_PIXELS
 
     @cached_property
-    def _graph(self) -> SwiftGraph | None:
-        wanted = str(self._device) in ("auto", "cpu") and SwiftGraph.fits(self.card)
-        return SwiftGraph(self._weights) if wanted else None
+    def _graph(self) -> Graph | None:
+        """The network in ONNX Runtime, if it has a graph and arrays stay on the CPU."""
+        if not has_graph(self.card):
+            return None
+        light = self.card.architecture == "swift"  # a millisecond of work, which neither a GPU nor threads would help
+        on_cpu = str(self._device) == "cpu" or (self._device == "auto" and (light or pick_device("auto").type == "cpu"))
+        return Graph(self.card.architecture, self._weights, threads=1 if light else 0) if on_cpu else None
 
     def _on_tensor(self, image: torch.Tensor, strength: float) -> torch.Tensor:
         import torch
@@ -85,21 +104,31 @@ class Dehazer:
             return (result if strength == 1 else torch.lerp(image, result, strength)).clamp_(0, 1)
 
     def _natively(self, pixels: Array, strength: float) -> Array:
+        white = full_scale(pixels.dtype)
+        if self._graph is not None:
+            image = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None]) / np.float32(white)
+            result = cv2.merge(list((image + np.float32(strength) * (self._graph(image)[0] - image)).clip(0, 1)[0]))
+            return np.asarray(result if white == 1 else np.rint(result * np.float32(white)), pixels.dtype)
         from dehaze_nb.tensors import to_array, to_tensor
 
-        image = to_tensor(pixels).to(pick_device(self._device))
-        return to_array(self._on_tensor(image, strength), pixels.dtype.name)
+        return to_array(self._on_tensor(to_tensor(pixels).to(pick_device(self._device)), strength), pixels.dtype.name)
 
-    def _on_array(self, pixels: Array, strength: float) -> Array:
-        if self._graph is not None:
-            return apply_maps(pixels, *self._graph(thumbnail_of(pixels)), strength)
+    def maps(self, pixels: Array) -> tuple[Array, Array]:
+        """The small gain and offset maps that dehaze `(H, W, 3)` pixels."""
+        if self.card.architecture == "swift" and self._graph is not None:
+            gain, offset = self._graph(thumbnail_of(pixels, sharp=self.card.options.get("sharp", False)))
+            return gain[0], offset[0]
         height, width = pixels.shape[:2]
-        scale = (WORKING_PIXELS / (height * width)) ** 0.5
-        if scale >= 1:
-            return self._natively(pixels, strength)
+        scale = min(1, (self._working_pixels / (height * width)) ** 0.5)
         size = (max(1, round(width * scale)), max(1, round(height * scale)))
         small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32) / full_scale(pixels.dtype)
-        return apply_maps(pixels, *fit_maps(small, self._natively(small, 1)), strength)
+        return fit_maps(small, self._natively(small, 1))
+
+    def _on_array(self, pixels: Array, strength: float) -> Array:
+        by_maps = self.card.architecture == "swift" and self._graph is not None
+        if by_maps or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
+            return apply_maps(pixels, *self.maps(pixels), strength)
+        return self._natively(pixels, strength)
 
     def __call__(self, image: Picture, strength: float = 1.0) -> Picture:
         """Dehaze an RGB array, PIL image or tensor, and return the same kind, shape and type."""

@@ -82,4 +82,5 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse-ssim": mse_ssim,
     "psnr": psnr_loss,
     "detail": detail_loss,
+    "transmission": F.mse_loss,  # the trainer compares DehazeNet's t with `implied_transmission`
 }

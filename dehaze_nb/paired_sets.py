@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from .datasets import find_items, read_scene
+from .datasets import Item, find_items, read_scene
 from .depth import with_depth
 from .files import DehazeError
 from .photos import Photo, write_photo
@@ -20,7 +20,7 @@ from .tensors import to_array, to_tensor
 
 # %% ../nbs/library/14_paired_sets.ipynb #6d942c10
 def synthesize_folder(
-    source: Path,
+    source: Path | list[Item],
     output: Path,
     *,
     recipe: str = "outdoor",
@@ -32,7 +32,7 @@ def synthesize_folder(
     """Write `copies` hazy twins of each clear photo of a data set into a new folder, and return the number of pairs."""
     if output.exists() and any(output.iterdir()):
         raise DehazeError(f"{output}: is not empty; choose a new folder")
-    items = find_items(source)
+    items = find_items(source) if isinstance(source, Path) else source
     if items[0].hazy:
         raise DehazeError(f"{source}: already holds pairs; pass its folder of clear photos")
     if len(stems := {item.clear.stem: item.clear for item in items}) < len(items):

@@ -52,6 +52,7 @@ class Recipe:
         budgets = (self.steps, self.epochs, self.minutes)
         for holds, rule in [
             (self.architecture not in PRIORS, f"{self.architecture} has nothing to train"),
+            (self.loss != "transmission" or self.architecture == "dehazenet", "only dehazenet learns the transmission"),
             (min(budgets) >= 0 and sum(each > 0 for each in budgets) == 1, "give one budget: steps, epochs or minutes"),
             (self.size >= 16 and (self.patch == 0 or 16 <= self.patch <= self.size), "need 16 <= patch <= size"),
             (0 < self.zoom <= 1, "zoom must be above 0 and at most 1"),
@@ -78,10 +79,13 @@ _SWIFT = Recipe(
     steps=12_000,
 )
 
+_SMOG = replace(_SWIFT, options={"sharp": True}, haze="reside-smog", loss="psnr", zoom=0.7)
 PRESETS = {
-    "swift": _SWIFT,
+    "swift-base": _SWIFT,
+    "swift": replace(_SWIFT, haze="weather-bold", rate=1e-3, steps=2500, validations=1),
     "swift-reside-base": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),
-    "swift-reside": replace(_SWIFT, haze="reside-smog", loss="psnr", rate=5e-4, zoom=0.7, steps=1200, validations=1),
+    "swift-reside-middle": replace(_SMOG, rate=1.5e-3, steps=5000, validations=4),
+    "swift-reside": replace(_SMOG, rate=1.2e-3, steps=8000, validations=1, seed=1),
     "agnet-paper": _AGNET_PAPER,
     "agnet-indoor-paper": replace(_AGNET_PAPER, haze="indoor"),
     "mgfnet-paper": Recipe(
@@ -112,6 +116,10 @@ PRESETS = {
         _MGFNET, haze="outdoor-varied", estimate_depth=True, rate=1.5e-3, size=96, zoom=0.5, batch_size=4, steps=3500
     ),
     "aodnet": Recipe("aodnet", loss="mse", optimiser="adam", rate=3e-3, size=256, patch=64, steps=6000),
+    "dehazenet": Recipe("dehazenet", haze="outdoor-varied", loss="transmission", size=256, patch=48, steps=3000),
+    "gcanet": replace(
+        _MGFNET, architecture="gcanet", options={}, mgfnet_only=True, loss="mse", steps=1200, validations=1
+    ),
 }
 
 

@@ -1,16 +1,42 @@
 import json
+import subprocess
+import sys
 
 import pandas as pd
-import papermill
-import pytest
+from PIL import Image
 
 
-@pytest.mark.parametrize("name", ["agnet/table6", "swift/quality", "swift/speed", "swift/ablation"])
-def test_smoke_profile_writes_its_table(root, tmp_path, name):
-    parameters = {"profile": "smoke", "output": "chosen"}
-    notebook = root / f"nbs/experiments/{name}.ipynb"
-    papermill.execute_notebook(notebook, tmp_path / "out.ipynb", parameters, cwd=tmp_path, progress_bar=False)
-    table = pd.read_csv(tmp_path / f"chosen/smoke/{name}.csv")
-    assert table.note.str.contains("no evidence").all()
-    assert table.select_dtypes("number").notna().any().all()
-    assert json.loads((tmp_path / f"chosen/smoke/{name}.json").read_text())["profile"] == "smoke"
+def test_the_smoke_profile_writes_every_table_and_figure(cli, tmp_path):
+    cli("reproduce", "mgfnet", "agnet", "swift", "scorecard", "--profile", "smoke", "-o", "chosen")
+    results = tmp_path / "chosen/smoke"
+    tables = [f"{paper}/table{n}" for paper, last in [("mgfnet", 6), ("agnet", 9)] for n in range(1, last + 1)]
+    for name in [*tables, "scorecard", *(f"swift/{name}" for name in ["quality", "speed", "ablation", "horizon"])]:
+        assert pd.read_csv(results / f"{name}.csv").note.str.contains("no evidence").all(), name
+        assert "no evidence" in (results / f"{name}.md").read_text()
+        assert json.loads((results / f"{name}.json").read_text())["profile"] == "smoke"
+    for name in [*(f"mgfnet/figure{n}" for n in range(1, 11) if n != 4), *(f"agnet/figure{n}" for n in range(1, 13))]:
+        assert min(Image.open(results / f"{name}.png").size) > 100, name
+    assert len(list(results.glob("runs/mgfnet-*"))) == 10  # four tables and the seeds share the full network
+
+
+def test_a_failing_notebook_does_not_stop_the_rest(cli, tmp_path):
+    (tmp_path / "out/smoke/agnet/table2.csv").mkdir(parents=True)  # a folder where its table should go
+    done = cli("reproduce", "agnet/table2", "agnet/table4", "--jobs", 1, status=1)
+    assert "agnet/table2: FAILED" in done.stderr and (tmp_path / "out/smoke/agnet/table4.csv").is_file()
+
+
+def test_plain_papermill_refuses_an_unknown_parameter(root, tmp_path):
+    command = [sys.executable, "-m", "papermill", root / "nbs/experiments/agnet/table4.ipynb", "out.ipynb"]
+    done = subprocess.run([*command, "-p", "profil", "cpu"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and "no parameter profil" in done.stderr and not (tmp_path / "out").exists()
+
+
+def test_two_batches_share_one_cache(tmp_path):
+    script = (
+        "from dehaze_nb.experiments import Experiment;"
+        "from dehaze_nb.tables import image_scores; e = Experiment('a/b');"
+        "print(image_scores(e, e.runs('agnet indoor')['AOD-Net'], 'hsts').psnr.sum())"
+    )
+    both = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (float(each.communicate()[0]) for each in both)
+    assert first == second and len(list(tmp_path.glob("out/smoke/runs/aodnet-*"))) == 1

@@ -1,0 +1,56 @@
+project:
+  type: website
+  render:
+    - index.md
+    - CHANGELOG.md
+    - CONTRIBUTING.md
+    - data/README.md
+    - docs/*.md
+    - nbs/**/*.ipynb
+
+format:
+  html:
+    theme: cosmo
+    css: style.css
+    toc: true
+    html-math-method: mathml
+    grid:
+      body-width: 950px
+
+website:
+  title: dehaze-nb
+  navbar:
+    search: true
+  sidebar:
+    style: docked
+    collapse-level: 1
+    contents:
+      - index.md
+      - section: Tutorials
+        contents:
+          - nbs/tutorials/photos.ipynb
+          - nbs/tutorials/widgets.ipynb
+          - nbs/tutorials/training.ipynb
+          - nbs/tutorials/reproducing.ipynb
+          - nbs/tutorials/deployment.ipynb
+      - section: Manual
+        contents:
+          - docs/usage.md
+          - docs/video.md
+          - docs/horizon.md
+          - docs/training.md
+          - docs/reproducing.md
+          - data/README.md
+      - section: Results
+        contents:
+          - docs/swift.md
+          - docs/speed.md
+          - docs/models.md
+          - docs/results.md
+          - docs/scorecard.md
+      - section: Components
+        contents: nbs/library/*.ipynb
+      - section: Experiments
+        contents: nbs/experiments/**/*.ipynb
+      - CONTRIBUTING.md
+      - CHANGELOG.md
