@@ -21,7 +21,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 lab: $(READY)
-	$(BIN)/jupyter lab nbs
+	$(BIN)/jupyter lab --config=nbs/jupyter.json
 
 export: $(READY)  ## after editing a notebook
 	$(BIN)/ruff format --quiet nbs

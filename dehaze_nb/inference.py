@@ -93,10 +93,21 @@ class Dehazer:
         on_cpu = str(self._device) == "cpu" or (self._device == "auto" and (light or pick_device("auto").type == "cpu"))
         return Graph(self.card.architecture, self._weights, threads=1 if light else 0) if on_cpu else None
 
+    @property
+    def _by_maps(self) -> bool:
+        return self.card.architecture == "swift" and self._graph is not None
+
+    def _on_planes(self, planes: Array, strength: float) -> list[Array]:
+        gain, offset = self.maps(planes.transpose(1, 2, 0))
+        return [apply_maps(planes[c, ..., None], gain, offset[[c]], strength) for c in range(3)]
+
     def _on_tensor(self, image: torch.Tensor, strength: float) -> torch.Tensor:
         import torch
 
         device = image.device if self._device == "auto" else pick_device(self._device)
+        if device.type == image.device.type == "cpu" and self._by_maps:
+            planes = [plane for each in image.detach().numpy() for plane in self._on_planes(each, strength)]
+            return torch.from_numpy(np.stack(planes)).view(image.shape)
         if device not in self._modules:
             self._modules[device] = model_from(self.card, self._weights, self._name).to(device)
         with torch.no_grad():
@@ -125,8 +136,7 @@ class Dehazer:
         return fit_maps(small, self._natively(small, 1))
 
     def _on_array(self, pixels: Array, strength: float) -> Array:
-        by_maps = self.card.architecture == "swift" and self._graph is not None
-        if by_maps or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
+        if self._by_maps or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
             return apply_maps(pixels, *self.maps(pixels), strength)
         return self._natively(pixels, strength)
 

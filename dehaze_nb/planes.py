@@ -51,9 +51,8 @@ class Coding:
 
     def rgb(self, planes: list[Array], size: tuple[int, int]) -> Array:
         """A float32 RGB copy of this width and height."""
-        inverse, twice = np.linalg.inv(self.matrix), (2 * size[0], 2 * size[1])
-        small = [cv2.resize(cv2.resize(plane, twice).astype(np.float32), size) for plane in planes]
-        return cv2.transform(cv2.merge(small), np.c_[inverse, -inverse @ self.black]).clip(0, 1)
+        inverse, small = np.linalg.inv(self.matrix), cv2.merge([cv2.resize(plane, size) for plane in planes])
+        return cv2.transform(small.astype(np.float32), np.c_[inverse, -inverse @ self.black]).clip(0, 1)
 
     def corrected(self, planes: list[Array], gain: Array, offset: Array, strength: float) -> list[Array]:
         """The planes after maps that were made for RGB."""

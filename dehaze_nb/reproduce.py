@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any, TypeAlias
 
 import cv2
@@ -28,7 +29,13 @@ def slots(jobs: int | None, gpus: list[str], cores: int) -> list[dict[str, str]]
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} if gpus else {}) for i in range(count)]
 
 
+def _end_with(parent: Any) -> None:
+    parent.join()
+    os._exit(1)
+
+
 def _take_slot(free: Any) -> None:
+    Thread(target=_end_with, args=[multiprocessing.parent_process()], daemon=True).start()  # should it be killed
     os.environ.update(slot := free.get())
     torch.set_num_threads(int(slot["OMP_NUM_THREADS"]))
     cv2.setNumThreads(int(slot["OMP_NUM_THREADS"]))

@@ -6,6 +6,7 @@
 __all__ = ['MAX_FRAME_PIXELS', 'H264', 'dehaze_video']
 
 # %% ../nbs/library/66_video.ipynb #cbe41e30
+from collections import deque
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ class _Frames:
         chroma = "444" if odd or kind.is_rgb or "444" in kind.name else "422" if "422" in kind.name else "420"
         self.form: dict[str, Any] = {"width": first.width, "height": first.height}
         self.form["format"] = f"yuv{chroma}p{'10le' * (kind.components[0].bits > 8)}"
-        if kind.is_rgb or kind.has_palette:
+        if kind.is_rgb or len(kind.components) < 3:
             self.form |= {"dst_colorspace": 1, "dst_color_range": 1}
         model = first.reformat(**self.form)
         self.coding, self.time_base = Coding.of(model), stream.time_base
@@ -71,7 +72,7 @@ class _Frames:
         planes = planes_of(source)
         height, width = planes[0].shape[:2]
         scale = min(1, 640 / max(height, width))
-        size = (256, 256) if self.live.dehazer.card.architecture == "swift" else (width * scale, height * scale)
+        size = (384, 384) if self.live.dehazer.card.architecture == "swift" else (width * scale, height * scale)
         small = np.ascontiguousarray(
             np.rot90(self.coding.rgb(planes, (int(size[0]) or 1, int(size[1]) or 1)), self.turns)
         )
@@ -87,7 +88,7 @@ class _Frames:
             plane[:] = np.rot90(values, -self.turns)
         for tag in _TAGS:
             setattr(result, tag, getattr(self.out.codec_context, tag))
-        result.pts, result.duration, result.time_base = frame.best_effort_timestamp, frame.duration, self.time_base
+        result.pts, result.duration, result.time_base = frame.pts, frame.duration, self.time_base
         return self.out.encode(result)
 
 # %% ../nbs/library/66_video.ipynb #71ec2acf
@@ -100,14 +101,19 @@ def _open(path: Path) -> Any:
     return reader
 
 
-def _copy_stream(stream: Any, writer: Any) -> Any:
+def _start(reader: Any, writer: Any) -> dict[int, Any]:
+    """Give the output the input's tags, sound and subtitles, and return the new streams by their old numbers."""
+    copies = {}
+    writer.metadata.update(reader.metadata)
     try:
-        copy = writer.add_stream_from_template(stream)
+        for stream in (*reader.streams.audio, *reader.streams.subtitles):
+            copies[stream.index] = copy = writer.add_stream_from_template(stream)
+            copy.metadata.update(stream.metadata)
+            copy.disposition = stream.disposition
+        writer.start_encoding()
     except ValueError as error:
-        raise DehazeError(f"its {stream.type} does not fit in {writer.format.name}; write .mkv ({error})") from error
-    copy.metadata.update(stream.metadata)
-    copy.disposition = stream.disposition
-    return copy
+        raise DehazeError(f"one of its tracks does not fit in {writer.format.name}; write .mkv") from error
+    return copies
 
 
 def _transcode(source: Path, writer: Any, dehazer: Dehazer, look: Look) -> None:
@@ -119,14 +125,17 @@ def _transcode(source: Path, writer: Any, dehazer: Dehazer, look: Look) -> None:
         video = reader.streams.best("video")
         video.thread_type = "AUTO"
         frames = _Frames(video, first, writer, dehazer, look)
-        copies = {each.index: _copy_stream(each, writer) for each in (*reader.streams.audio, *reader.streams.subtitles)}
-        writer.metadata.update(reader.metadata)
+        copies = _start(reader, writer)
         with tqdm(total=video.frames or None, unit="frame", delay=1, disable=None, leave=False) as bar:
-            packets = 0
+            packets, times = 0, deque[int]()
             for packet in reader.demux():
                 if packet.stream.index == video.index:
                     packets += packet.size > 0
+                    times.extend(
+                        [packet.dts] if reader.format.name == "avi" and packet.size else []
+                    )  # its frames have none of their own
                     for frame in packet.decode():
+                        frame.pts = times.popleft() if times else frame.best_effort_timestamp
                         writer.mux(frames.encode(frame))
                         bar.update()
                 elif packet.stream.index in copies and packet.size:

@@ -68,11 +68,11 @@ class _PhotoWidget(widgets.VBox):  # type: ignore[misc]
     def _uploaded(self) -> None:
         for file in self.upload.value:
             with tempfile.TemporaryDirectory() as folder:
-                (saved := Path(folder, f"upload{Path(file.name).suffix}")).write_bytes(file.content)
+                (saved := Path(folder, "upload" + Path(file["name"]).suffix)).write_bytes(file["content"])
                 try:
-                    self.photo, self.path = read_photo(saved), Path(file.name)
+                    self.photo, self.path = read_photo(saved), Path(file["name"])
                 except DehazeError as error:
-                    raise DehazeError(str(error).replace(str(saved), file.name)) from error
+                    raise DehazeError(str(error).replace(str(saved), file["name"])) from error
             self.refresh()
 
     def show(self, pixels: Array) -> None:
@@ -91,16 +91,16 @@ class PhotoDehazer(_PhotoWidget):
         self.method = widgets.Dropdown(options=methods(), value="swift", description="Method")
         self.strength, self.split = _slider("Strength", 1, 2), _slider("Compare", 0.5, 1, live=True)
         self.save, self.link = widgets.Button(description="Save"), widgets.HTML()
-        self.split.observe(self.guarded(self._compare), "value")
+        self.split.observe(self.guarded(self._draw), "value")
         self.save.on_click(self.guarded(self._offer))
         super().__init__(Path(photo), [self.method, self.strength], (widgets.HBox([self.split, self.save, self.link]),))
 
     def refresh(self) -> None:
         self._result = dehaze(self.photo.pixels, self.method.value, self.strength.value)
         self._before, self._after, self.link.value = _preview(self.photo.pixels), _preview(self._result), ""
-        self._compare()
+        self._draw()
 
-    def _compare(self) -> None:
+    def _draw(self) -> None:
         column = round(self.split.value * self._after.shape[1])
         both = np.hstack([self._before[:, :column], self._after[:, column:]])
         both[:, column : column + 1] = 255
@@ -112,7 +112,7 @@ class PhotoDehazer(_PhotoWidget):
             content = base64.b64encode(saved.read_bytes()).decode()
         name = html.escape(f"{self.path.stem}-dehazed{self.path.suffix}")
         self.link.value = (
-            f'<a download="{name}" href="data:application/octet-stream;base64,{content}">Download {name}</a>'
+            f'<a download="{name}" href="data:application/octet-stream;base64,{content}"><u>Download</u></a>'
         )
 
 # %% ../nbs/library/84_widgets.ipynb #ffd626d2

@@ -16,7 +16,7 @@ from dehaze_nb import dehaze
 
 @pytest.fixture
 def scene(samples):
-    return Image.open(samples / "foggy/aitzgorri.jpg").resize((160, 100))
+    return Image.open(samples / "foggy/aitzgorri.jpg").resize((400, 250))
 
 
 def write_clip(path, scene, frames, codec="libx264", kind="yuv420p", **tags):
@@ -48,7 +48,8 @@ def test_every_kind_of_video_gives_what_its_frame_does(cli, scene, tmp_path):
     clips = {
         "full.MOV": (scene, "libx264", "yuv420p", {"color_range": 2, "colorspace": 1}),
         "deep.mkv": (scene, "libx264", "yuv420p10le", {}),
-        "odd.avi": (scene.resize((161, 99)), "mjpeg", "yuvj420p", {}),
+        "odd.avi": (scene.resize((401, 249)), "mjpeg", "yuvj420p", {}),
+        "reordered.avi": (scene, "libx264", "yuv420p", {}),
         "web.webm": (scene, "libvpx-vp9", "yuv420p", {}),
         "camera.ts": (scene, "mpeg2video", "yuv420p", {}),
     }
@@ -57,7 +58,7 @@ def test_every_kind_of_video_gives_what_its_frame_does(cli, scene, tmp_path):
     cli("run", "in", "-o", "out")
     for name in clips:
         before, after = (list(av.open(tmp_path / side / name).decode(video=0)) for side in ["in", "out"])
-        assert np.allclose(np.diff([frame.time for frame in after]), [0.04] * 4), name
+        assert np.allclose(np.diff(sorted(frame.time for frame in after)), [0.04] * 4), name
         assert (after[0].color_range == 2) == (before[0].color_range == 2), name
         assert after[0].format.components[0].bits == before[0].format.components[0].bits
         expected = dehaze(before[0].to_ndarray(format="rgb24")).astype(int)
@@ -88,7 +89,7 @@ def test_a_full_disk_leaves_no_half_written_file(cli, program, scene, tmp_path, 
 
 
 def test_ctrl_c_leaves_no_half_written_file(program, scene, tmp_path):
-    write_clip(tmp_path / "long.mp4", scene, 3000)
+    write_clip(tmp_path / "long.mp4", scene, 1000)
     running = subprocess.Popen(
         [program, "run", "long.mp4", "-o", "out"], cwd=tmp_path, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
     )

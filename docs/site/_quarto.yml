@@ -10,12 +10,14 @@ project:
 
 format:
   html:
-    theme: cosmo
+    theme: default
     css: style.css
     toc: true
+    code-overflow: wrap
     html-math-method: mathml
     grid:
-      body-width: 950px
+      body-width: 1000px
+      margin-width: 170px
 
 website:
   title: dehaze-nb
