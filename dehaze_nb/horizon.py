@@ -92,11 +92,11 @@ def _network() -> Any:
 
 
 def horizon_votes(pixels: Array) -> Array:
-    """The network's probabilities `(ROWS, STRIPS)` for `(H, W, 3)` pixels."""
+    """The network's probabilities `(ROWS, STRIPS)` for `(H, W, 3)` pixels, averaged with their mirror image's."""
     small = cv2.resize(cv2.resize(pixels, (4 * COLUMNS, 4 * ROWS)), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
     image = small.transpose(2, 0, 1)[None] / np.float32(full_scale(pixels.dtype))
-    votes: Array = _network().run(None, {"image": image})[0][0, :ROWS]
-    return votes
+    plain, mirrored = (_network().run(None, {"image": each})[0][0, :ROWS] for each in (image, image[..., ::-1]))
+    return np.asarray((plain + mirrored[:, ::-1]) / 2)
 
 
 def detect_horizon(image: Picture, least_confidence: float = LEAST_CONFIDENCE) -> Horizon | None:

@@ -88,9 +88,9 @@ class Seascapes:
     def _obstruct(self, scene: Array) -> None:
         """Paste a rough shape, as a hull, a quay or a rail would stand across or below the line."""
         uniform, (width, height) = self._random.uniform, _CANVAS
-        half, foot, tall = uniform(8, 110), height / 2 + 3 + 70 * uniform() ** 2, 6 + 120 * uniform() ** 2
+        half, foot, tall = uniform(6, 160), height / 2 + 3 + 70 * uniform() ** 2, 6 + 120 * uniform() ** 2
         across = uniform(0, width) + half * np.array([-0.9, -1, -0.5, 0, 0.5, 1, 0.9])
-        up = tall * np.array([0, *uniform(0.3, 1, 5), 0])
+        up = tall * np.array([0, *uniform(uniform(0.3, 1), 1, 5), 0])
         mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [np.c_[across, foot - up].astype(np.int32)], (1,))
         cv2.copyTo(cv2.resize(self._one_of(self.others), _CANVAS), mask, scene)
 
@@ -105,8 +105,8 @@ class Seascapes:
         )
         calm[middle:] += uniform(0, 0.2) * (scene[middle:] - broad[middle:])
         step = np.mean(cv2.mean(calm[middle : middle + 3])[:3]) - np.mean(cv2.mean(calm[middle - 3 : middle])[:3])
-        fading = np.exp(-np.arange(middle, dtype=np.float32) / uniform(5, 150))[:, None, None]
-        calm[middle:] += np.float32((0.8 + 7 * uniform() ** 2) * (1 if uniform() < 0.2 else -1) - step) * fading
+        fading = np.exp(-np.arange(middle, dtype=np.float32) / uniform(30, 200))[:, None, None]
+        calm[middle:] += np.float32((0.4 + 7 * uniform() ** 3) * (1 if uniform() < 0.2 else -1) - step) * fading
         return cv2.convertScaleAbs(calm)
 
     def _add_coast(self, scene: Array) -> Array:
@@ -120,6 +120,9 @@ class Seascapes:
         above = height // 2 - 0.5 - np.arange(height)[:, None] + foot
         land = (tall - above).clip(0, 1) * (above > 0)
         mirrored = (1 + above / (tall * uniform(0.3, 1.5) + 0.1)).clip(0, 1) ** uniform(0.3, 1) * (above <= 0)
+        if darkness < 20 and uniform() < 0.6:  # a far hill fades toward its foot, and only its ridge has an edge
+            kept, mist = uniform(0.1, 0.7), (above / (tall + 0.1)).clip(0, 1)
+            land, mirrored = land * (kept + (1 - kept) * mist), mirrored * kept
         texture = cv2.resize(self._one_of(self.others)[..., 1], (width, 48))[np.arange(height) % 48] / 128 - 1
         shade = darkness * (land * (1 + uniform(0, 1) * texture) + mirrored * min(uniform(0, 1.4), 1))
         return cv2.convertScaleAbs((scene - shade.astype(np.float32)[..., None]).clip(0))
@@ -136,7 +139,7 @@ class Seascapes:
             step = np.subtract(cv2.mean(scene[middle + 2 : middle + 12]), cv2.mean(sky[-10:]))
             scene[:middle] = cv2.add(sky, step * uniform(0, 0.9))
             scene = self._add_coast(scene) if lift and uniform() < 0.5 else scene
-        for _ in range(self._random.poisson(0.6)):
+        for _ in range(self._random.poisson(0.7)):
             self._obstruct(scene)
         if uniform() < 0.22:
             below = np.maximum(np.arange(_CANVAS[1]) - middle, 0)
@@ -152,14 +155,14 @@ class Seascapes:
         view = cv2.transform(view, mix[::-1] if uniform() < 0.1 else mix)
         view = cv2.LUT(view, (255 * np.linspace(0, 1, 256) ** np.exp(uniform(-0.4, 0.5))).astype(np.uint8))
         view = cv2.GaussianBlur(view, (5, 5), uniform(0.2, 1.1))
-        grain = self._random.integers(0, 2 + int(12 * uniform() ** 3), (ROWS, COLUMNS, 1), np.uint8)
+        grain = self._random.integers(0, 2 + int(12 * uniform() ** 5), (ROWS, COLUMNS, 1), np.uint8)
         return cv2.add(view, grain.repeat(3, 2))
 
     def draw(self) -> tuple[Array, Horizon | None]:
         """A picture on the network's grid, and its horizon."""
         uniform, at_sea = self._random.uniform, self._random.random() < 0.84
         scene = self._sea() if at_sea else cv2.resize(self._one_of(self.others), _CANVAS)
-        roll, zoom = uniform(-25, 25) * uniform() ** 0.8, COLUMNS / _CANVAS[0] * (0.95 + 1.1 * uniform() ** 3)
+        roll, zoom = uniform(-25, 25) * uniform() ** 1.2, COLUMNS / _CANVAS[0] * (0.95 + 1.1 * uniform() ** 3)
         centre = np.array(_CANVAS) / 2
         matrix = cv2.getRotationMatrix2D(tuple(centre), roll, zoom)
         matrix[1] *= np.exp(uniform(-0.6, 0.45) * uniform())  # pictures of any shape are squeezed onto the grid
