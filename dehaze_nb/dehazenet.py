@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .dcp import airlight_of, guided_filter, unscatter
+from .dcp import guided_filter, haziest, unscatter
 from .tensors import luma, resize
 
 # %% ../nbs/library/27_dehazenet.ipynb #99191121
@@ -33,7 +33,7 @@ class DehazeNet(nn.Module):
         if transmission_only:  # not clamped, so that an estimate outside 0..1 still has a gradient
             return raw
         transmission = guided_filter(luma(image), raw.clamp(0.0, 1.0), 50, 1e-3)
-        return unscatter(image, transmission, airlight_of(image, -transmission, 100))
+        return unscatter(image, transmission, (image * haziest(-transmission, 100)).amax((1, 2, 3), keepdim=True))
 
 # %% ../nbs/library/27_dehazenet.ipynb #5e0078aa
 def implied_transmission(hazy: Tensor, clear: Tensor) -> Tensor:

@@ -40,8 +40,12 @@ def _sum_probes(pixels: Array, rows: Array, columns: Array, out: Array) -> None:
 def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
     """The thumbnail of `(H, W, 3)` pixels, as a float32 batch of one. A `sharp` one has a single probe a cell."""
     if sharp:
-        points = cv2.resize(pixels, (THUMBNAIL, THUMBNAIL)).transpose(2, 0, 1)[None]
-        return np.ascontiguousarray(points / np.float32(full_scale(pixels.dtype)))
+        for _ in range(2):  # bilinear, one axis at a time; OpenCV's would round to the pixels' type
+            places = ((np.arange(THUMBNAIL) + 0.5) * len(pixels) / THUMBNAIL - 0.5).clip(0, len(pixels) - 1)
+            first, second = (pixels[rounded(places).astype(int)] for rounded in (np.floor, np.ceil))
+            share = (places % 1)[:, None, None].astype(np.float32)
+            pixels = ((first * (1 - share) + second * share) / np.float32(full_scale(pixels.dtype))).swapaxes(0, 1)
+        return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None])
     sums = np.zeros((1, 3, THUMBNAIL, THUMBNAIL), np.float32)
     _sum_probes(pixels, *(probe_positions(side).astype(np.uintp) for side in pixels.shape[:2]), sums[0])
     sums /= PROBES**2 * full_scale(pixels.dtype)

@@ -17,7 +17,9 @@ def hough_steps(pixels: Array) -> dict[str, Array]:
     """The grey, the smoothed and the edge picture of 8-bit RGB."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     smooth = cv2.GaussianBlur(grey, (5, 5), 1.0)
-    return {"grey": grey, "smoothed": smooth, "edges": cv2.Canny(smooth, 5, 15)}
+    edges = cv2.Canny(smooth, 5, 15)
+    edges[:8] = edges[-8:] = 0  # a network's padding leaves a frame, which would be the best line of all
+    return {"grey": grey, "smoothed": smooth, "edges": edges}
 
 
 def hough_horizon(pixels: Array) -> Horizon | None:

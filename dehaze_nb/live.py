@@ -29,6 +29,8 @@ _GRID = (THUMBNAIL // 2, THUMBNAIL // 2)
 
 
 def _on_grid(planes: Array) -> Array:
+    if planes.shape[1:] == _GRID:
+        return planes[None]
     return np.stack([cv2.resize(plane, _GRID, interpolation=cv2.INTER_AREA) for plane in planes])[None]
 
 

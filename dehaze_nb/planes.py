@@ -56,7 +56,7 @@ class Coding:
 
     def corrected(self, planes: list[Array], gain: Array, offset: Array, strength: float) -> list[Array]:
         """The planes after maps that were made for RGB."""
-        offsets = np.tensordot(self.matrix, offset, 1) + self.black[:, None, None] * (1 - gain)
+        offsets = np.einsum("pc,chw->phw", self.matrix, offset) + self.black[:, None, None] * (1 - gain)
         offsets = (offsets / full_scale(planes[0].dtype)).astype(np.float32)
         return [
             apply_maps(np.ascontiguousarray(plane), gain, own[None], strength, (self.low, high))

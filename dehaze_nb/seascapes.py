@@ -125,7 +125,7 @@ class Seascapes:
             land, mirrored = land * (kept + (1 - kept) * mist), mirrored * kept
         texture = cv2.resize(self._one_of(self.others)[..., 1], (width, 48))[np.arange(height) % 48] / 128 - 1
         shade = darkness * (land * (1 + uniform(0, 1) * texture) + mirrored * min(uniform(0, 1.4), 1))
-        return cv2.convertScaleAbs((scene - shade.astype(np.float32)[..., None]).clip(0))
+        return np.asarray(cv2.convertScaleAbs((scene - shade.astype(np.float32)[..., None]).clip(0)))
 
     def _sea(self) -> Array:
         uniform, middle = self._random.uniform, _CANVAS[1] // 2

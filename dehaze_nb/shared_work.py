@@ -27,9 +27,9 @@ def digest(*content: object) -> str:
 
 @cache
 def _sources(module: str) -> dict[str, str]:
-    text = (SHIPPED.parent / f"{module}.py").read_text(encoding="utf-8")
-    sources = {module: ast.unparse(ast.parse(text))}
-    for imported in re.findall(r"from (?:dehaze_nb)?\.(\w+) import", text):
+    text = ast.unparse(ast.parse((SHIPPED.parent / f"{module}.py").read_text(encoding="utf-8")))
+    sources = {module: text}
+    for imported in re.findall(r"^ *from (?:dehaze_nb)?\.(\w+) import", text, flags=re.MULTILINE):
         sources |= _sources(imported)
     return sources
 

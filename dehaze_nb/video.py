@@ -7,6 +7,8 @@ __all__ = ['MAX_FRAME_PIXELS', 'H264', 'dehaze_video']
 
 # %% ../nbs/library/66_video.ipynb #cbe41e30
 from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,7 @@ _TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 
 class _Frames:
-    """Dehazes and encodes the frames of one stream. The first frame decides the size and the coding."""
+    """Dehazes the frames of one stream for the encoder `out`. The first frame decides the size and the coding."""
 
     def __init__(self, stream: Any, first: av.VideoFrame, writer: Any, dehazer: Dehazer, look: Look) -> None:
         if first.width * first.height > MAX_FRAME_PIXELS:
@@ -66,8 +68,8 @@ class _Frames:
             out.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
         return out
 
-    def encode(self, frame: av.VideoFrame) -> Any:
-        """The packets that this frame's result completes."""
+    def dehaze(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """The next frame's result, ready to encode."""
         source = frame.reformat(**self.form)
         planes = planes_of(source)
         height, width = planes[0].shape[:2]
@@ -89,7 +91,7 @@ class _Frames:
         for tag in _TAGS:
             setattr(result, tag, getattr(self.out.codec_context, tag))
         result.pts, result.duration, result.time_base = frame.pts, frame.duration, self.time_base
-        return self.out.encode(result)
+        return result
 
 # %% ../nbs/library/66_video.ipynb #71ec2acf
 def _open(path: Path) -> Any:
@@ -116,34 +118,46 @@ def _start(reader: Any, writer: Any) -> dict[int, Any]:
     return copies
 
 
+def _contents(reader: Any, video: Any, copies: dict[int, Any]) -> Iterator[Any]:
+    """In the file's order: the frames of `video`, and the packets to copy."""
+    packets, times = 0, deque[int]()
+    for packet in reader.demux():
+        if packet.stream.index == video.index:
+            packets += packet.size > 0
+            if reader.format.name == "avi" and packet.size:  # its frames have no times of their own
+                times.append(packet.dts)
+            for frame in packet.decode():
+                frame.pts = times.popleft() if times else frame.best_effort_timestamp
+                yield frame
+        elif packet.stream.index in copies and packet.size:
+            packet.stream = copies[packet.stream.index]
+            yield packet
+    if "mp4" in reader.format.name and packets < len(video.index_entries):
+        raise DehazeError(f"is cut short, after {packets} of {video.frames} frames")
+
+
 def _transcode(source: Path, writer: Any, dehazer: Dehazer, look: Look) -> None:
     with _open(source) as reader:
         first = next(reader.decode(reader.streams.best("video")), None)
     if first is None:
         raise DehazeError("holds no frames")
-    with _open(source) as reader:
+    with _open(source) as reader, ThreadPoolExecutor(1) as writing:  # the encoder works while the next frame is dehazed
         video = reader.streams.best("video")
         video.thread_type = "AUTO"
-        frames = _Frames(video, first, writer, dehazer, look)
-        copies = _start(reader, writer)
+        frames, queued = _Frames(video, first, writer, dehazer, look), deque[Future[None]]()
+
+        def write(item: Any) -> None:
+            writer.mux(item if isinstance(item, av.Packet) else frames.out.encode(item))
+
         with tqdm(total=video.frames or None, unit="frame", delay=1, disable=None, leave=False) as bar:
-            packets, times = 0, deque[int]()
-            for packet in reader.demux():
-                if packet.stream.index == video.index:
-                    packets += packet.size > 0
-                    times.extend(
-                        [packet.dts] if reader.format.name == "avi" and packet.size else []
-                    )  # its frames have none of their own
-                    for frame in packet.decode():
-                        frame.pts = times.popleft() if times else frame.best_effort_timestamp
-                        writer.mux(frames.encode(frame))
-                        bar.update()
-                elif packet.stream.index in copies and packet.size:
-                    packet.stream = copies[packet.stream.index]
-                    writer.mux(packet)
-        if "mp4" in reader.format.name and packets < len(video.index_entries):
-            raise DehazeError(f"is cut short, after {packets} of {video.frames} frames")
-        writer.mux(frames.out.encode())
+            for item in _contents(reader, video, _start(reader, writer)):
+                is_frame = isinstance(item, av.VideoFrame)
+                queued.append(writing.submit(write, frames.dehaze(item) if is_frame else item))
+                bar.update(is_frame)
+                if len(queued) > 6:
+                    queued.popleft().result()
+        for pending in [*queued, writing.submit(write, None)]:
+            pending.result()
 
 
 def dehaze_video(dehazer: Dehazer, source: Path, target: Path, look: Look) -> None:
