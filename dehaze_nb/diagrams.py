@@ -59,7 +59,7 @@ def diagram(panels: Mapping[str, Step]) -> Figure:
     """The flows that end in these steps, side by side under their titles."""
     layouts = [_rows(last) for last in panels.values()]
     widths, height = [1.9 * (max(map(len, rows)) + 1) for rows in layouts], max(map(len, layouts))
-    figure = Figure((sum(widths), 0.58 * height + 0.4))
+    figure = Figure((sum(widths), 0.58 * height + 0.4), dpi=110)  # as it is saved, or the arrows miss the boxes
     grid = {"left": 0, "right": 1, "bottom": 0, "top": 1 - 0.4 / figure.get_figheight(), "wspace": 0}
     row = figure.subplots(1, len(panels), width_ratios=widths, squeeze=False, gridspec_kw=grid)[0]
     for axes, title, rows in zip(row, panels, layouts, strict=True):
