@@ -66,7 +66,7 @@ class Graph:
         options.add_external_initializers(list(weights), self._values)
         content = (SHIPPED / f"{name}-graph.onnx").read_bytes()
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        self._names = [each.name for each in self._session.get_inputs()]
+        self._names, self.shapes = zip(*((each.name, each.shape) for each in self._session.get_inputs()), strict=True)
 
     def __call__(self, *inputs: Array) -> list[Array]:
         """The module's outputs for these float32 inputs."""

@@ -94,8 +94,9 @@ class Dehazer:
         return Graph(self.card.architecture, self._weights, threads=1 if light else 0) if on_cpu else None
 
     @property
-    def _by_maps(self) -> bool:
-        return self.card.architecture == "swift" and self._graph is not None
+    def _maps_graph(self) -> Graph | None:
+        """The graph, if it is Swift's, which gives maps and not a picture."""
+        return self._graph if self.card.architecture == "swift" else None
 
     def _on_planes(self, planes: Array, strength: float) -> list[Array]:
         gain, offset = self.maps(planes.transpose(1, 2, 0))
@@ -105,7 +106,7 @@ class Dehazer:
         import torch
 
         device = image.device if self._device == "auto" else pick_device(self._device)
-        if device.type == image.device.type == "cpu" and self._by_maps:
+        if device.type == image.device.type == "cpu" and self._maps_graph:
             planes = [plane for each in image.detach().numpy() for plane in self._on_planes(each, strength)]
             return torch.from_numpy(np.stack(planes)).view(image.shape)
         if device not in self._modules:
@@ -126,8 +127,8 @@ class Dehazer:
 
     def maps(self, pixels: Array) -> tuple[Array, Array]:
         """The small gain and offset maps that dehaze `(H, W, 3)` pixels."""
-        if self.card.architecture == "swift" and self._graph is not None:
-            gain, offset = self._graph(thumbnail_of(pixels, sharp=self.card.options.get("sharp", False)))
+        if graph := self._maps_graph:
+            gain, offset = graph(thumbnail_of(pixels, sharp=self.card.options.get("sharp", False)))
             return gain[0], offset[0]
         height, width = pixels.shape[:2]
         scale = min(1, (self._working_pixels / (height * width)) ** 0.5)
@@ -136,7 +137,7 @@ class Dehazer:
         return fit_maps(small, self._natively(small, 1))
 
     def _on_array(self, pixels: Array, strength: float) -> Array:
-        if self._by_maps or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
+        if self._maps_graph or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
             return apply_maps(pixels, *self.maps(pixels), strength)
         return self._natively(pixels, strength)
 

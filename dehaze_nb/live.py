@@ -44,7 +44,7 @@ class VideoDehazer:
 
     def reset(self) -> None:
         """Forget the frames so far. A cut is noticed without this."""
-        self._state: Array = np.zeros((1, 12, *_GRID), np.float32)
+        self._state: Array = np.zeros(self._steady.shapes[-1], np.float32)
 
     def maps(self, pixels: Array) -> tuple[Array, Array]:
         """The steady gain `(1, 64, 64)` and offset `(3, 64, 64)` for the next frame's `(H, W, 3)` pixels."""

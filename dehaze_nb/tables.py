@@ -18,11 +18,11 @@ from torch import nn
 from .comparisons import Run
 from .datasets import Item
 from .evaluation import METRICS, Method, evaluate, method_of, write_csv
-from .experiments import Experiment
+from .experiments import Experiment, pair_fingerprints
 from .metrics import psnr
 from .real_fog import fog_scores
 from .shared_work import code_fingerprint, digest, made_once
-from .splits import fingerprint, scenes, training_split
+from .splits import scenes, training_split
 from .tensors import quantise, read_tensor
 from .weights_file import read_weights
 
@@ -42,9 +42,8 @@ def image_scores(experiment: Experiment, model: Run | str, name: str) -> pd.Data
     """A row for each pair of a test set, scored once for each model, data and version of the code."""
     items, weights = experiment.pairs(name), experiment.trained(model) if isinstance(model, Run) else model
     card, arrays = read_weights("dcp" if weights == "input" else weights)
-    data = [fingerprint(path) for item in items for path in (item.clear, item.hazy) if path]
     identity = Path(weights).name, card, [float(array.sum()) for array in arrays.values()]
-    key = digest(identity, data, code_fingerprint("evaluation", card.architecture))
+    key = digest(identity, pair_fingerprints(items), code_fingerprint("evaluation", card.architecture))
     folder = made_once(
         experiment.folder / "scores" / key,
         lambda scratch: write_csv(evaluate(method_of(weights), items, quiet=True), scratch / "scores.csv"),
