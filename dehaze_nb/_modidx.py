@@ -386,6 +386,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'dehaze_nb.paired_sets': { 'dehaze_nb.paired_sets.synthesize_folder': ( 'library/paired_sets.html#synthesize_folder',
                                                                                     'dehaze_nb/paired_sets.py')},
             'dehaze_nb.photos': { 'dehaze_nb.photos.Photo': ('library/photos.html#photo', 'dehaze_nb/photos.py'),
+                                  'dehaze_nb.photos._check_size': ('library/photos.html#_check_size', 'dehaze_nb/photos.py'),
                                   'dehaze_nb.photos._decode': ('library/photos.html#_decode', 'dehaze_nb/photos.py'),
                                   'dehaze_nb.photos._open': ('library/photos.html#_open', 'dehaze_nb/photos.py'),
                                   'dehaze_nb.photos.as_uint8': ('library/photos.html#as_uint8', 'dehaze_nb/photos.py'),

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import pyvips
-from PIL import Image
+from PIL import BmpImagePlugin, Image
 
 from .files import PHOTO_SUFFIXES, UNREADABLE_SUFFIXES, DehazeError, atomic
 
@@ -40,9 +40,17 @@ def full_scale(dtype: npt.DTypeLike) -> float:
     return float(np.iinfo(kind).max) if kind.kind == "u" else 1.0
 
 # %% ../nbs/library/01_photos.ipynb #4e9b3cd7
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise DehazeError(f"{path}: {width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
 def _open(path: Path) -> pyvips.Image:
-    if path.suffix.lower() == ".bmp":
-        with Image.open(path) as bitmap:
+    with path.open("rb") as file:
+        is_bitmap = file.read(2) == b"BM"
+    if is_bitmap:
+        with BmpImagePlugin.BmpImageFile(path) as bitmap:  # Image.open has a lower size limit of its own
+            _check_size(path, *bitmap.size)
             return pyvips.Image.new_from_array(np.asarray(bitmap.convert("RGB")), interpretation="srgb")
     source = pyvips.Source.new_from_file(str(path))
     return pyvips.Image.new_from_source(source, "", access="sequential", fail_on="truncated")
@@ -59,9 +67,7 @@ def pixel_count(path: Path) -> int:
 
 def _decode(path: Path) -> Photo:
     image = _open(path)
-    if image.width * image.height > MAX_PIXELS:
-        size = f"{image.width}x{image.height}"
-        raise DehazeError(f"{path}: {size} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+    _check_size(path, image.width, image.height)
     if image.get_n_pages() > 1 and path.suffix.lower() in (".tif", ".tiff", ".webp", ".gif"):
         raise DehazeError(f"{path}: holds {image.get_n_pages()} pages or frames; save each as its own file")
     if image.interpretation == "cmyk":
@@ -86,7 +92,7 @@ def read_photo(path: Path) -> Photo:
         raise DehazeError(f"{path}: {path.suffix[1:].upper()} cannot be read; export it as JPEG, PNG or TIFF")
     try:
         return _decode(path)
-    except (pyvips.Error, OSError, Image.DecompressionBombError) as error:
+    except (pyvips.Error, OSError, SyntaxError) as error:
         raise DehazeError(f"{path}: not a readable photo ({' '.join(str(error).split())})") from error
 
 # %% ../nbs/library/01_photos.ipynb #45b641ef
