@@ -69,6 +69,7 @@ CATALOGUE = {
     "swift/ablation": Needs(data=(*_CLEAR, "train/indoor", *_SOTS, "real")),
     "swift/horizon": Needs(data=(*_SKYLINE, "train/indoor", "test/sots-indoor")),
     "swift/speed": Needs(alone=True),
+    "swift/gpu": Needs(alone=True),
     "scorecard": Needs(alone=True),
 }
 

@@ -222,9 +222,10 @@ def bench(
     typer.echo(timing.bench(model, seconds=seconds).to_markdown(index=False, floatfmt=".1f"))
     if everything:
         from dehaze_nb.experiments import markdown
+        from dehaze_nb.gpu_bench import gpu_bench
         from dehaze_nb.workloads import workloads
 
-        typer.echo(f"\n{markdown(workloads(seconds))}")
+        typer.echo(f"\n{markdown(workloads(seconds))}\n\n{markdown(gpu_bench(seconds))}")
 
 # %% ../nbs/library/90_cli.ipynb #ab031570
 def main() -> None:

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from kornia.enhance import jpeg_codec_differentiable
 from torch import Tensor
 
-from .haze import Dice, scatter
+from .haze import Dice, jpeg, rows_where, scatter
 from .tensors import luma, quantise, resize
 
 # %% ../nbs/library/07_fog.ipynb #ee501d80
@@ -28,9 +27,14 @@ def _mean(image: Tensor, weight: Tensor) -> Tensor:
     return (image * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True).clamp_min(1e-6)
 
 
+def _places(image: Tensor) -> tuple[Tensor, Tensor]:
+    y, x = (torch.linspace(-1, 1, side, device=image.device) for side in image.shape[2:])
+    return y[:, None], x
+
+
 def fog_colour(clear: Tensor, sky: Tensor, dice: Dice) -> Tensor:
     """One colour for each image, `(N, 3, 1, 1)`."""
-    blue = dice.uniform(-0.6, 1) * torch.tensor([-1.0, 0.0, 1.0]).to(clear).view(3, 1, 1)
+    blue = dice.uniform(-0.6, 1) * torch.linspace(-1, 1, 3, device=clear.device).view(3, 1, 1)
     tint = (blue + dice.uniform(-0.5, 0.5, (3, 1, 1))) * (0.03 + 0.22 * dice.uniform() ** 4)
     drawn = (0.25 + 0.72 * dice.uniform() ** 0.7) * (1 + tint)
     own = _mean(clear, sky)
@@ -40,8 +44,7 @@ def fog_colour(clear: Tensor, sky: Tensor, dice: Dice) -> Tensor:
 
 def airlight_map(colour: Tensor, dice: Dice) -> Tensor:
     """The colour with its slow changes and its glow, `(N, 3, H, W)`."""
-    height, width = dice.like.shape[2:]
-    y, x = torch.linspace(-1, 1, height).to(colour)[:, None], torch.linspace(-1, 1, width).to(colour)
+    y, x = _places(dice.like)
     shading = 1 + 0.15 * dice.uniform() ** 2 * dice.field(3) - dice.uniform(-0.05, 0.12) * y
     shading = shading - 0.25 * dice.uniform() ** 4 * (x * x + y * y)
     distance = (x - dice.uniform(-1, 1)).square() + (y - dice.uniform(-0.6, 0.6)).square()
@@ -78,9 +81,9 @@ def camera(image: Tensor, dice: Dice) -> Tensor:
     blotches = resize(torch.randn(1, 3, 40, 40, generator=grain, device=image.device), image.shape[2:])
     image = torch.addcmul(image, noise + luma(noise[None]), (0.15 + 1.5 * dice.uniform() ** 2) / 255)
     image = image.addcmul_(blotches + luma(blotches), 1.2 * dice.uniform() ** 2 / 255).clamp_(0, 1)
-    chosen, quality = dice.chance(0.06).flatten(), dice.uniform(70, 98).flatten()
-    if chosen.any() and min(image.shape[2:]) >= 16:
-        image[chosen] = jpeg_codec_differentiable(image[chosen], quality[chosen])
+    chosen, quality = rows_where(dice.chance(0.06)), dice.uniform(70, 98)
+    if len(chosen) and min(image.shape[2:]) >= 16:
+        image[chosen] = jpeg(image[chosen], quality[chosen])
     return quantise(image)
 
 # %% ../nbs/library/07_fog.ipynb #42daefb0
@@ -92,9 +95,9 @@ def veil(scene: Tensor) -> Tensor:
 # %% ../nbs/library/07_fog.ipynb #25f506d8
 def lamps(dice: Dice) -> Tensor:
     """A pair of small lights of one colour, with their halos, `(N, 3, H, W)`."""
-    y, x = (torch.linspace(-1, 1, side).to(dice.like) for side in dice.like.shape[2:])
+    y, x = _places(dice.like)
     across = (x - dice.uniform(-0.6, 0.6)).abs() - dice.uniform(-0.1, 0.3).clamp_min(0)
-    spread = (across.square() + (y[:, None] - dice.uniform(-0.4, 0.7)).square()) / dice.uniform(0.015, 0.08) ** 2
+    spread = (across.square() + (y - dice.uniform(-0.4, 0.7)).square()) / dice.uniform(0.015, 0.08) ** 2
     colour = dice.uniform(shape=(3, 1, 1)).square()
     return dice.uniform(0.2, 1) * colour / colour.amax(1, keepdim=True) / (1 + spread)
 

@@ -5,6 +5,7 @@
 # %% ../nbs/library/51_inference.ipynb #6b0554f4
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -51,6 +52,14 @@ class Look:
         check_strength(self.strength)
 
 
+def _as_cuda_graph(module: torch.nn.Module, *, bf16: bool) -> Callable[[torch.Tensor], torch.Tensor]:
+    import torch
+
+    module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    graph = torch.compile(torch.autocast("cuda", torch.bfloat16, bf16)(module), dynamic=False, mode="reduce-overhead")
+    return lambda image: graph(image).clone()  # the next replay overwrites the graph's own output
+
+
 def pick_device(name: str | torch.device) -> torch.device:
     """The torch device of this name; `auto` is the accelerator if there is one."""
     import torch
@@ -73,15 +82,21 @@ class Dehazer:
     device
         With `auto`, a tensor is dehazed where it is. Arrays and PIL images go to the GPU if there is one, except for
         Swift, which stays on the CPU and so never imports torch.
+    compiled
+        For streams of frames on CUDA: compile the network into a CUDA graph and run `agnet` and MGFNet in bfloat16.
+        The first call at each size takes up to a minute. It changes nothing on other devices.
     """
 
-    def __init__(self, model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto") -> None:
+    def __init__(
+        self, model: str | Path = DEFAULT_MODEL, device: str | torch.device = "auto", *, compiled: bool = False
+    ) -> None:
+        self._compiled = compiled
         self.card, self._weights = read_weights(model)
         self._name, self._device = (
             model,
             "auto" if device == "auto" else device if device == "cpu" else pick_device(device),
         )
-        self._modules: dict[torch.device, torch.nn.Module] = {}
+        self._modules: dict[torch.device, Callable[[torch.Tensor], torch.Tensor]] = {}
         self._working_pixels = WORKING_PIXELS // 2 if self.card.architecture in PRIORS else WORKING_PIXELS
 
     @cached_property
@@ -110,7 +125,11 @@ class Dehazer:
             planes = [plane for each in image.detach().numpy() for plane in self._on_planes(each, strength)]
             return torch.from_numpy(np.stack(planes)).view(image.shape)
         if device not in self._modules:
-            self._modules[device] = model_from(self.card, self._weights, self._name).to(device)
+            module = model_from(self.card, self._weights, self._name).to(device)
+            quick = self._compiled and device.type == "cuda"
+            self._modules[device] = (
+                _as_cuda_graph(module, bf16=self.card.architecture in ("agnet", "mgfnet")) if quick else module
+            )
         with torch.no_grad():
             result = self._modules[device](image.to(device)).to(image.device)
             return (result if strength == 1 else torch.lerp(image, result, strength)).clamp_(0, 1)

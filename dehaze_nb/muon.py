@@ -6,24 +6,34 @@
 __all__ = ['orthogonalise', 'Muon', 'optimisers']
 
 # %% ../nbs/library/42_muon.ipynb #d0aee366
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 # %% ../nbs/library/42_muon.ipynb #e3916d5c
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """A matrix with the same singular vectors, and singular values near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """For each matrix, one with the same singular vectors, and singular values near 1."""
+    stack = matrices[0].new_zeros(
+        len(matrices), *map(max, zip(*(sorted(each.shape) for each in matrices), strict=True))
+    )
 
-# %% ../nbs/library/42_muon.ipynb #bb4c7de1
+    def places(stack: Tensor) -> list[Tensor]:
+        corners = [layer[: min(each.shape), : max(each.shape)] for layer, each in zip(stack, matrices, strict=True)]
+        return [
+            corner if corner.shape == each.shape else corner.T for corner, each in zip(corners, matrices, strict=True)
+        ]
+
+    for place, matrix in zip(places(stack), matrices, strict=True):
+        place.copy_(matrix)
+    stack /= stack.norm(dim=(1, 2), keepdim=True) + 1e-12
+    for _ in range(5):
+        gram = stack @ stack.mT
+        stack = torch.baddbmm(stack, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), stack, beta=3.4445)
+    return places(stack)
+
+# %% ../nbs/library/42_muon.ipynb #a75eb6ce
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised, with decoupled weight decay."""
 
@@ -33,12 +43,18 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
-                gradient = weight.grad.flatten(1)
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(gradient))
-                direction = orthogonalise(gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(direction.reshape(weight.shape), alpha=0.2 * group["lr"] * max(direction.shape) ** 0.5)
+            weights = group["params"]
+            gradients = [weight.grad.flatten(1) for weight in weights]
+            for weight, gradient in zip(weights, gradients, strict=True):
+                if not self.state[weight]:
+                    self.state[weight]["momentum"] = torch.zeros_like(gradient)
+            momenta = [self.state[weight]["momentum"] for weight in weights]
+            torch._foreach_lerp_(momenta, gradients, 0.05)
+            ahead = torch._foreach_lerp(gradients, momenta, 0.95)
+            directions = [orthogonalise([each])[0] for each in ahead] if weights[0].is_cpu else orthogonalise(ahead)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            for weight, direction in zip(weights, directions, strict=True):
+                weight.sub_(direction.view(weight.shape), alpha=0.2 * group["lr"] * max(direction.shape) ** 0.5)
 
 
 def optimisers(model: nn.Module, kind: str, rate: float, weight_decay: float = 0.0) -> list[torch.optim.Optimizer]:

@@ -32,6 +32,7 @@ class Recipe:
     batch_size: int = 8
     size: int = 256  # photos are resized to this square
     zoom: float = 1.0  # after a random crop to at least this share of each side
+    recolour: bool = False  # vary the clear photos' tones, so that a long run cannot learn them by heart
     patch: int = 0  # if set, the network sees one square of this size from each hazed photo
     steps: int = 0
     epochs: int = 0
@@ -80,7 +81,18 @@ _SWIFT = Recipe(
 )
 
 _SMOG = replace(_SWIFT, options={"sharp": True}, haze="reside-smog", loss="psnr", zoom=0.7)
+_LONG = replace(_SWIFT, recolour=True, validations=4)
+_AGNET_LONG = replace(
+    _LONG, architecture="agnet", loss="psnr", zoom=0.8, size=448, patch=224, batch_size=16, weight_decay=0.02
+)
+_MGFNET_LONG = replace(_LONG, architecture="mgfnet", haze="outdoor-varied", loss="mae", rate=1e-3, size=112, zoom=0.3)
 PRESETS = {
+    "swift-gpu": replace(_LONG, haze="weather-bold", batch_size=96),
+    "swift-reside-gpu": replace(_LONG, options={"sharp": True}, haze="reside-smog", loss="psnr", batch_size=96),
+    "agnet-gpu": replace(_AGNET_LONG, haze="outdoor-varied"),
+    "agnet-indoor-gpu": replace(_AGNET_LONG, haze="indoor"),
+    "mgfnet-gpu-base": _MGFNET_LONG,
+    "mgfnet-gpu": replace(_MGFNET_LONG, loss="psnr", rate=6e-4, size=224, zoom=0.5, batch_size=12),
     "swift-base": _SWIFT,
     "swift": replace(_SWIFT, haze="weather-bold", rate=1e-3, steps=2500, validations=1),
     "swift-reside-base": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),

@@ -158,11 +158,15 @@ class Seascapes:
         grain = self._random.integers(0, 2 + int(12 * uniform() ** 5), (ROWS, COLUMNS, 1), np.uint8)
         return cv2.add(view, grain.repeat(3, 2))
 
+    def reseed(self, *keys: int) -> None:
+        """Make the next pictures depend on `seed` and these numbers alone."""
+        self._random = np.random.default_rng([self.seed, *keys])
+
     def draw(self) -> tuple[Array, Horizon | None]:
         """A picture on the network's grid, and its horizon."""
         uniform, at_sea = self._random.uniform, self._random.random() < 0.84
         scene = self._sea() if at_sea else cv2.resize(self._one_of(self.others), _CANVAS)
-        roll, zoom = uniform(-25, 25) * uniform() ** 1.2, COLUMNS / _CANVAS[0] * (0.95 + 1.1 * uniform() ** 3)
+        roll, zoom = uniform(-27, 27) * uniform() ** 0.9, COLUMNS / _CANVAS[0] * (0.95 + 1.3 * uniform() ** 2.5)
         centre = np.array(_CANVAS) / 2
         matrix = cv2.getRotationMatrix2D(tuple(centre), roll, zoom)
         matrix[1] *= np.exp(uniform(-0.6, 0.45) * uniform())  # pictures of any shape are squeezed onto the grid

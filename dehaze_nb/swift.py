@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .colour import stretch
-from .full_size import PROBE_PLACES, PROBES, THUMBNAIL
+from .full_size import PROBES, THUMBNAIL, probe_positions
 from .tensors import luma, resize
 
 # %% ../nbs/library/30_swift.ipynb #c0cd0a3d
@@ -152,7 +152,9 @@ class Swift(nn.Module):
         """What the network sees of a picture."""
         if self.sharp or (self.training and image.shape[2:] == (THUMBNAIL, THUMBNAIL)):  # the probes are the image then
             return resize(image, (THUMBNAIL, THUMBNAIL))
-        rows, columns = ((torch.from_numpy(PROBE_PLACES) * side).long().to(image.device) for side in image.shape[2:])
+        rows, columns = (
+            probe_positions(side, lambda n: torch.arange(n, device=image.device)) for side in image.shape[2:]
+        )
         return F.avg_pool2d(image.index_select(2, rows).index_select(3, columns), PROBES)
 
     def forward(self, image: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from .boundary import Picture, through
 from .files import DehazeError
 from .fog import Fog, camera, deepen
-from .haze import RESIDE, Dice, depth_prior, jpeg, scatter
+from .haze import RESIDE, Dice, depth_prior, jpeg, rows_where, scatter
 from .photos import Array
 from .tensors import luma, quantise, to_array, to_tensor
 
@@ -67,10 +67,10 @@ def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, se
     """A recipe that gives `first` to the images that `choose` picks, and `second` to the rest."""
 
     def recipe(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
-        picked = choose(depth, sky, dice).flatten()
+        picked = choose(depth, sky, dice)
         hazy, target = torch.empty_like(clear), torch.empty_like(clear)
-        for rows, weather in [(picked, first), (~picked, second)]:
-            if rows.any():
+        for rows, weather in [(rows_where(picked), first), (rows_where(~picked), second)]:
+            if len(rows):
                 part = clear[rows]
                 hazy[rows], target[rows] = weather(part, depth[rows], sky[rows], Dice(part, dice.seed()))
         return hazy, target

@@ -13,11 +13,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 import torch
 from accelerate import Accelerator
+from accelerate.utils import gather_object
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
@@ -75,7 +77,7 @@ class Learner:
             self.critic_optimiser = torch.optim.Adam(critic.parameters(), 2e-4, betas=(0.5, 0.999))
             self.parts += [critic, self.critic_optimiser]
             self.critic = accelerator.prepare(critic)
-        self.loss = torch.compile(self._loss, dynamic=False) if compiled else self._loss
+        self.loss = torch.compile(self._loss, dynamic=False, mode="reduce-overhead") if compiled else self._loss
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.bf16)
@@ -91,12 +93,14 @@ class Learner:
     def step(self, clear: Tensor, inputs: Sequence[Tensor], spent: float) -> float:
         """Learn from one batch and return its loss. If that or its gradient is not finite, change nothing."""
         inputs = inputs if getattr(self.model, "stretches", False) else inputs[:1]
+        self.model.zero_grad()
+        torch.compiler.cudagraph_mark_step_begin()
         loss, result = self.loss(clear, *inputs)
         if self.critic is not None:
             loss = loss + fooling_loss(self.critic, result)
-        self.model.zero_grad()
         self.accelerator.backward(loss)
-        if not torch.isfinite(loss + nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, foreach=True)):
+        figures = torch.stack([loss, nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, foreach=True)]).tolist()
+        if not math.isfinite(sum(figures)):
             return math.nan
         for optimiser, rate in zip(self.optimisers, self.rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * rate_factor(self.recipe.schedule, spent)
@@ -106,7 +110,7 @@ class Learner:
             self.critic_optimiser.zero_grad()
             self.accelerator.backward(critic_loss(self.critic, result, clear))
             self.critic_optimiser.step()
-        return loss.item()
+        return float(figures[0])
 
 # %% ../nbs/library/46_training.ipynb #4dd31e04
 SAVE_SECONDS = 60.0
@@ -161,7 +165,7 @@ def train(
     start
         Weights to fine-tune: a shipped name or a file.
     bf16, compiled
-        Use bfloat16 even on a CPU; use `torch.compile`, which needs a C++ compiler.
+        Use bfloat16 even on a CPU; use `torch.compile`, which needs a C++ compiler and on CUDA records graphs.
     workers
         Processes that prepare batches. By default none on a CPU and up to 12 beside a GPU.
     """
@@ -192,7 +196,8 @@ def train(
     def spent() -> float:
         return min(1.0, progress.step / steps if steps else progress.seconds / 60 / recipe.minutes)
 
-    pairs, saved = feed(items, recipe, accelerator, progress.step, workers), progress.seconds
+    first = progress.step  # which starts the workers and compiles, and so is not timed
+    pairs, saved = feed(items, recipe, accelerator, first, workers), progress.seconds
     style = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
     with closing(pairs), tqdm(total=100, bar_format=style, disable=quiet or not writer, initial=100 * spent()) as bar:
         while (before := spent()) < 1:
@@ -200,14 +205,14 @@ def train(
             clear, *inputs = next(pairs)
             waited = time.perf_counter() - began
             loss = learner.step(clear, inputs, before)
-            figures = torch.tensor([loss, time.perf_counter() - began], device=device)
-            loss, seconds = accelerator.reduce(figures, "mean").tolist()  # so that all processes stop together
+            figures = gather_object([(loss, time.perf_counter() - began)])  # so that all processes stop together
+            loss, seconds = map(fmean, zip(*figures, strict=True))
             if not math.isfinite(loss):
                 raise DehazeError(
                     f"the loss is not finite at step {progress.step + 1}; {checkpoint.path} holds the last good "
                     "state. Train into a new folder with a lower rate"
                 )
-            progress.add(loss, seconds, waited)
+            progress.add(loss, *((0, 0) if progress.step == first else (seconds, waited)))
             due = int(spent() * recipe.validations) > int(before * recipe.validations)
             if due and writer:
                 progress.validated(score := validate(learner.model, held_out, recipe.haze, device))

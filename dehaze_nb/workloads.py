@@ -18,18 +18,15 @@ from typing import Any, TypeAlias
 
 import av
 import cv2
-import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
 
-from .bench import frames_of, milliseconds
+from .bench import frames_of, median_milliseconds
 from .folders import dehaze_files, plan
 from .horizon import detect_horizon
 from .inference import Dehazer, Look
 from .photos import Photo, read_photo, write_photo
 from .recipes import preset
-from .registry import build_model
 from .tensors import to_tensor
 from .training import train
 from .video import H264, dehaze_video
@@ -38,10 +35,6 @@ from .weights_file import load_model
 # %% ../nbs/library/82_workloads.ipynb #1bc4d701
 Row: TypeAlias = tuple[str, float, str, float]  # the work and its milliseconds; the yardstick and its
 Timer: TypeAlias = Callable[[Callable[[], object]], float]
-
-
-def _median(seconds: float, call: Callable[[], object]) -> float:
-    return float(np.median(milliseconds(lambda _: call(), [0], seconds)))
 
 
 def _once(call: Callable[[], object]) -> float:
@@ -128,34 +121,13 @@ def _training(folder: Path, steps: int) -> Iterator[Row]:
         yield f"Waiting for data, `{name}`", step["waited"], "the whole step", step["seconds"]
 
 # %% ../nbs/library/82_workloads.ipynb #d5c548a4
-def _on_gpu(timed: Timer) -> Iterator[Row]:
-    def finished(call: Callable[[], object]) -> float:
-        return timed(lambda: [each() for each in (call, torch.cuda.synchronize)])
-
-    frame = torch.rand(1, 3, 2160, 3840, device="cuda")
-    swift = load_model("swift").cuda().requires_grad_(False)
-    quick = torch.compile(swift, mode="reduce-overhead")
-    yield "GPU: Swift compiled, 4K", finished(partial(quick, frame)), "eager", finished(partial(swift, frame))
-    for name in ["mgfnet", "agnet"]:
-        batch, network = torch.rand(4, 3, 256, 256, device="cuda"), build_model(name).cuda()
-        plain = [finished(partial(_pass, network, batch, learn=learn, bf16=False)) for learn in (False, True)]
-        quick = torch.compile(network.to(memory_format=torch.channels_last), mode="reduce-overhead")  # type: ignore[call-overload]
-        for learn, work, theirs in zip((False, True), ("inference", "training"), plain, strict=True):
-            ours = finished(partial(_pass, quick, batch, learn=learn, bf16=True))
-            yield f"GPU: `{name}` {work}, bfloat16, compiled", ours, "float32 eager", theirs
-
-
-def _pass(network: Any, batch: torch.Tensor, *, learn: bool, bf16: bool) -> None:
-    with torch.set_grad_enabled(learn), torch.autocast(batch.device.type, torch.bfloat16, enabled=bf16):
-        loss = network(batch).float().mean()
-    if learn:
-        network.zero_grad()
-        loss.backward()
-
-
 def workloads(seconds: float = 3.0, *, tiny: bool = False) -> pd.DataFrame:
     """A row for each workload. `ratio` is its time over its yardstick's. `tiny` only checks that it all runs."""
-    timed, size, count = partial(_median, seconds), (192, 108) if tiny else (1920, 1080), 20 if tiny else 200
+    timed, size, count = (
+        partial(median_milliseconds, seconds),
+        (192, 108) if tiny else (1920, 1080),
+        20 if tiny else 200,
+    )
     with tempfile.TemporaryDirectory() as scratch:
         (photos := Path(scratch, "photos-in")).mkdir()
         rows = [
@@ -164,7 +136,6 @@ def workloads(seconds: float = 3.0, *, tiny: bool = False) -> pd.DataFrame:
             *_folder(photos, size, count),
             *_video(Path(scratch), size, count),
             *_training(Path(scratch), 1 if tiny else 15),
-            *(_on_gpu(timed) if torch.cuda.is_available() else []),
         ]
     table = pd.DataFrame(rows, columns=["work", "ms", "yardstick", "its ms"])
     return table.assign(ratio=table["ms"] / table["its ms"])
