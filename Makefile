@@ -29,7 +29,7 @@ export: $(READY)  ## after editing a notebook
 	$(BIN)/nbdev-export
 	$(BIN)/jupyter nbconvert --log-level WARN --to markdown --stdout nbs/index.ipynb | sed 's|](\.\./|](|g' > README.md
 
-graph: $(READY)  ## after changing Swift, agnet or the steadying of video
+graph: $(READY)  ## after changing Swift or the steadying of video
 	$(BIN)/python -c "from dehaze_nb.graphs import write_graphs; write_graphs()"
 
 horizon: $(READY)  ## retrain the horizon detector in place; needs DEHAZE_DATA

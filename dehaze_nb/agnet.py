@@ -21,6 +21,13 @@ def _plain_block(inputs: int, outputs: int) -> nn.Module:
     )
 
 
+class _Colours(nn.Module):
+    """The twelve colour planes, centred."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (2 * colour_spaces(image) - 1).contiguous(memory_format=torch.channels_last)
+
+
 class _Up(nn.Module):
     """One level of the decoder."""
 
@@ -43,7 +50,7 @@ class AGNet(nn.Module):
         if variant not in range(1, 7):
             raise DehazeError(f"agnet has variants 1 to 6, not {variant!r}")
         block, width = (InceptionBlock, 32) if variant >= 2 else (_plain_block, 16)
-        self.stretches = variant >= 5
+        self.stretches, self.colours = variant >= 5, _Colours()
         self.block1, self.down1 = block(12, width), nn.Conv2d(width, width, 2, stride=2)
         self.block2, self.down2 = block(width, 2 * width), nn.Conv2d(2 * width, 2 * width, 2, stride=2)
         self.block3 = block(2 * width, 4 * width)
@@ -54,8 +61,7 @@ class AGNet(nn.Module):
 
     def forward(self, image: Tensor, whole: Tensor | None = None) -> Tensor:
         """Dehaze `image`. If it is a training patch, `whole` is the photo that it was cut from."""
-        colours = colour_spaces(pad_to_multiple(stretch(image, whole) if self.stretches else image, 4))
-        top = self.block1((2 * colours - 1).contiguous(memory_format=torch.channels_last))
+        top = self.block1(self.colours(pad_to_multiple(stretch(image, whole) if self.stretches else image, 4)))
         middle = self.block2(self.down1(top))
         bottom = self.pyramid(self.block3(self.down2(middle)))
         clear: Tensor = self.restore(self.level1(top, self.level2(middle, bottom))).float() + 0.5

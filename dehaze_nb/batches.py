@@ -18,7 +18,7 @@ from torch.utils.data import Dataset
 
 from .datasets import Item, read_pair, read_scene
 from .haze import Dice
-from .photos import Array
+from .photos import Array, reduced_size
 from .synthesis import synthesize
 from .tensors import luma, quantise
 
@@ -34,9 +34,8 @@ def read_item(item: Item, longest: int) -> tuple[Array, Array]:
     else:
         clear, maps = read_scene(item)
         partner = (maps * _MAP_UNIT).astype(np.int16)
-    if (scale := longest / max(clear.shape)) < 1:
-        size = (max(1, round(clear.shape[1] * scale)), max(1, round(clear.shape[0] * scale)))
-        clear, partner = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (clear, partner))
+    size = reduced_size(clear.shape, longest)
+    clear, partner = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (clear, partner))
     return clear, partner if item.hazy or item.depth or item.sky else partner[:1, :1].copy()
 
 

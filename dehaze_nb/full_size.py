@@ -31,7 +31,7 @@ def _sum_probes(pixels: Array, rows: Array, columns: Array, out: Array) -> None:
     for i in range(len(rows)):
         line = pixels[rows[i]]
         for x in range(THUMBNAIL):
-            for channel in range(3):
+            for channel in range(len(out)):
                 total = line.dtype.type(0) + 0
                 for j in range(PROBES):
                     total += line[columns[PROBES * x + j], channel]
@@ -39,7 +39,9 @@ def _sum_probes(pixels: Array, rows: Array, columns: Array, out: Array) -> None:
 
 
 def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
-    """The thumbnail of `(H, W, 3)` pixels, as a float32 batch of one. A `sharp` one has a single probe a cell."""
+    """The thumbnail of `(H, W, C)` pixels, as a float32 batch of one. A `sharp` one has a single probe a cell."""
+    if pixels.shape[:2] == (THUMBNAIL, THUMBNAIL):
+        return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None]) / np.float32(full_scale(pixels.dtype))
     if sharp:
         for _ in range(2):  # bilinear, one axis at a time; OpenCV's would round to the pixels' type
             places = ((np.arange(THUMBNAIL) + 0.5) * len(pixels) / THUMBNAIL - 0.5).clip(0, len(pixels) - 1)
@@ -47,7 +49,7 @@ def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
             share = (places % 1)[:, None, None].astype(np.float32)
             pixels = ((first * (1 - share) + second * share) / np.float32(full_scale(pixels.dtype))).swapaxes(0, 1)
         return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None])
-    sums = np.zeros((1, 3, THUMBNAIL, THUMBNAIL), np.float32)
+    sums = np.zeros((1, pixels.shape[2], THUMBNAIL, THUMBNAIL), np.float32)
     _sum_probes(pixels, *(probe_positions(side).astype(np.uintp) for side in pixels.shape[:2]), sums[0])
     sums /= PROBES**2 * full_scale(pixels.dtype)
     return sums

@@ -18,35 +18,31 @@ from .registry import build_model
 from .weights_file import SHIPPED, Card
 
 # %% ../nbs/library/50_graphs.ipynb #3d7daa84
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "swift": {"width": 32, "local_airlight": True, "spare_flat": True},
-    "agnet": {"variant": 6},
-}
+_OPTIONS: dict[str, Any] = {"width": 32, "local_airlight": True, "spare_flat": True}
 
 
 def has_graph(card: Card) -> bool:
-    """Whether a shipped graph is that of the network on this card."""
-    return card.architecture in _OPTIONS and _OPTIONS[card.architecture].items() <= card.options.items()
+    """Whether the shipped graph is that of the network on this card."""
+    return card.architecture == "swift" and _OPTIONS.items() <= card.options.items()
 
 
 def write_graphs(folder: Path = SHIPPED) -> None:
-    """Generate the graphs of `Swift.maps`, `AGNet` and `Steady`. `make graph` calls it."""
+    """Generate the graphs of `Swift.maps` and `Steady`. `make graph` calls it."""
     import torch
 
-    from dehaze_nb.onnx_files import FREE_SIZE, to_onnx, write_onnx
+    from dehaze_nb.onnx_files import to_onnx, write_onnx
     from dehaze_nb.steady import STATE_SHAPE, Steady
 
-    swift, agnet = (build_model(name, **options) for name, options in _OPTIONS.items())
+    swift = build_model("swift", **_OPTIONS)
     vars(swift)["forward"] = swift.maps
     thumbnail = {"thumbnail": torch.zeros(1, 3, THUMBNAIL, THUMBNAIL)}
     maps = {name: torch.zeros(1, channels, *STATE_SHAPE[2:]) for name, channels in [("gain", 1), ("offset", 3)]}
     steady = maps | thumbnail | {"state": torch.zeros(STATE_SHAPE)}
-    for name, module, inputs, outputs, free in [
-        ("swift", swift, thumbnail, ["gain", "offset"], None),
-        ("agnet", agnet, {"image": torch.zeros(1, 3, 211, 307)}, ["dehazed"], [FREE_SIZE]),
-        ("steady", Steady(), steady, ["steady_gain", "steady_offset", "next_state"], None),
+    for name, module, inputs, outputs in [
+        ("swift", swift, thumbnail, ["gain", "offset"]),
+        ("steady", Steady(), steady, ["steady_gain", "steady_offset", "next_state"]),
     ]:
-        model = to_onnx(module, inputs, outputs, free)
+        model = to_onnx(module, inputs, outputs)
         for weight in model.graph.initializer:
             if weight.name in module.state_dict():
                 weight.ClearField("raw_data")
@@ -56,15 +52,14 @@ def write_graphs(folder: Path = SHIPPED) -> None:
 
 # %% ../nbs/library/50_graphs.ipynb #38b1ec4c
 class Graph:
-    """A shipped graph with its weights, in ONNX Runtime. `threads` of 0 means every core."""
+    """A shipped graph with its weights, in ONNX Runtime."""
 
-    def __init__(self, name: str, weights: Mapping[str, Array], threads: int = 1) -> None:
+    def __init__(self, file: str, weights: Mapping[str, Array]) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # which would allocate everything again for each new size of picture
+        options.intra_op_num_threads = 1  # a millisecond of work, which more threads would not shorten
         self._values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
         options.add_external_initializers(list(weights), self._values)
-        content = (SHIPPED / f"{name}-graph.onnx").read_bytes()
+        content = (SHIPPED / file).read_bytes()
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         self._names, self.shapes = zip(*((each.name, each.shape) for each in self._session.get_inputs()), strict=True)
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from .boundary import Picture, through
 from .files import DehazeError
+from .graphs import Graph
 from .photos import Array, full_scale
 from .weights_file import SHIPPED
 
@@ -85,17 +85,15 @@ def line_through(votes: Array) -> Horizon:
 
 # %% ../nbs/library/60_horizon.ipynb #3646b221
 @cache
-def _network() -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(HORIZON_NETWORK.read_bytes(), options, providers=["CPUExecutionProvider"])
+def _network() -> Graph:
+    return Graph(HORIZON_NETWORK.name, {})
 
 
 def horizon_votes(pixels: Array) -> Array:
     """The network's probabilities `(ROWS, STRIPS)` for `(H, W, 3)` pixels, averaged with their mirror image's."""
     small = cv2.resize(cv2.resize(pixels, (4 * COLUMNS, 4 * ROWS)), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
     image = small.transpose(2, 0, 1)[None] / np.float32(full_scale(pixels.dtype))
-    plain, mirrored = (_network().run(None, {"image": each})[0][0, :ROWS] for each in (image, image[..., ::-1]))
+    plain, mirrored = (_network()(each)[0][0, :ROWS] for each in (image, image[..., ::-1]))
     return np.asarray((plain + mirrored[:, ::-1]) / 2)
 
 

@@ -5,7 +5,6 @@
 # %% ../nbs/library/51_inference.ipynb #6b0554f4
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -24,6 +23,8 @@ from .weights_file import model_from, read_weights
 
 if TYPE_CHECKING:
     import torch
+
+    from dehaze_nb.quick import Quick
 
 # %% auto #0
 __all__ = ['DEFAULT_MODEL', 'WORKING_PIXELS', 'check_strength', 'Look', 'pick_device', 'Dehazer', 'dehaze']
@@ -50,14 +51,6 @@ class Look:
 
     def __post_init__(self) -> None:
         check_strength(self.strength)
-
-
-def _as_cuda_graph(module: torch.nn.Module, *, bf16: bool) -> Callable[[torch.Tensor], torch.Tensor]:
-    import torch
-
-    module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    graph = torch.compile(torch.autocast("cuda", torch.bfloat16, bf16)(module), dynamic=False, mode="reduce-overhead")
-    return lambda image: graph(image).clone()  # the next replay overwrites the graph's own output
 
 
 def pick_device(name: str | torch.device) -> torch.device:
@@ -96,69 +89,57 @@ class Dehazer:
             model,
             "auto" if device == "auto" else device if device == "cpu" else pick_device(device),
         )
-        self._modules: dict[torch.device, Callable[[torch.Tensor], torch.Tensor]] = {}
+        self._networks: dict[torch.device, Quick] = {}
         self._working_pixels = WORKING_PIXELS // 2 if self.card.architecture in PRIORS else WORKING_PIXELS
 
     @cached_property
     def _graph(self) -> Graph | None:
-        """The network in ONNX Runtime, if it has a graph and arrays stay on the CPU."""
-        if not has_graph(self.card):
-            return None
-        light = self.card.architecture == "swift"  # a millisecond of work, which neither a GPU nor threads would help
-        on_cpu = str(self._device) == "cpu" or (self._device == "auto" and (light or pick_device("auto").type == "cpu"))
-        return Graph(self.card.architecture, self._weights, threads=1 if light else 0) if on_cpu else None
-
-    @property
-    def _maps_graph(self) -> Graph | None:
-        """The graph, if it is Swift's, which gives maps and not a picture."""
-        return self._graph if self.card.architecture == "swift" else None
+        """Swift's network in ONNX Runtime, unless a GPU was asked for."""
+        return (
+            Graph("swift-graph.onnx", self._weights)
+            if has_graph(self.card) and str(self._device) in ("auto", "cpu")
+            else None
+        )
 
     def _on_planes(self, planes: Array, strength: float) -> list[Array]:
         gain, offset = self.maps(planes.transpose(1, 2, 0))
         return [apply_maps(planes[c, ..., None], gain, offset[[c]], strength) for c in range(3)]
 
-    def _on_tensor(self, image: torch.Tensor, strength: float) -> torch.Tensor:
+    def _on_tensor(self, image: torch.Tensor, strength: float, *, coarse: bool = False) -> torch.Tensor:
         import torch
 
+        from dehaze_nb.quick import Quick
+
         device = image.device if self._device == "auto" else pick_device(self._device)
-        if device.type == image.device.type == "cpu" and self._maps_graph:
+        if device.type == image.device.type == "cpu" and self._graph:
             planes = [plane for each in image.detach().numpy() for plane in self._on_planes(each, strength)]
             return torch.from_numpy(np.stack(planes)).view(image.shape)
-        if device not in self._modules:
-            module = model_from(self.card, self._weights, self._name).to(device)
-            quick = self._compiled and device.type == "cuda"
-            self._modules[device] = (
-                _as_cuda_graph(module, bf16=self.card.architecture in ("agnet", "mgfnet")) if quick else module
-            )
-        with torch.no_grad():
-            result = self._modules[device](image.to(device)).to(image.device)
-            return (result if strength == 1 else torch.lerp(image, result, strength)).clamp_(0, 1)
+        if device not in self._networks:
+            self._networks[device] = Quick(model_from(self.card, self._weights, self._name), device, self._compiled)
+        result = self._networks[device](image.to(device), coarse=coarse).to(image.device)
+        return (result if strength == 1 else torch.lerp(image.detach(), result, strength)).clamp_(0, 1)
 
-    def _natively(self, pixels: Array, strength: float) -> Array:
-        white = full_scale(pixels.dtype)
-        if self._graph is not None:
-            image = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None]) / np.float32(white)
-            result = cv2.merge(list((image + np.float32(strength) * (self._graph(image)[0] - image)).clip(0, 1)[0]))
-            return np.asarray(result if white == 1 else np.rint(result * np.float32(white)), pixels.dtype)
+    def _natively(self, pixels: Array, strength: float, *, coarse: bool) -> Array:
         from dehaze_nb.tensors import to_array, to_tensor
 
-        return to_array(self._on_tensor(to_tensor(pixels).to(pick_device(self._device)), strength), pixels.dtype.name)
+        image = to_tensor(pixels).to(pick_device(self._device))
+        return to_array(self._on_tensor(image, strength, coarse=coarse), pixels.dtype.name)
 
     def maps(self, pixels: Array) -> tuple[Array, Array]:
         """The small gain and offset maps that dehaze `(H, W, 3)` pixels."""
-        if graph := self._maps_graph:
+        if graph := self._graph:
             gain, offset = graph(thumbnail_of(pixels, sharp=self.card.options.get("sharp", False)))
             return gain[0], offset[0]
         height, width = pixels.shape[:2]
         scale = min(1, (self._working_pixels / (height * width)) ** 0.5)
         size = (max(1, round(width * scale)), max(1, round(height * scale)))
         small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32) / full_scale(pixels.dtype)
-        return fit_maps(small, self._natively(small, 1))
+        return fit_maps(small, self._natively(small, 1, coarse=True))
 
     def _on_array(self, pixels: Array, strength: float) -> Array:
-        if self._maps_graph or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
+        if self._graph or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
             return apply_maps(pixels, *self.maps(pixels), strength)
-        return self._natively(pixels, strength)
+        return self._natively(pixels, strength, coarse=pixels.dtype == np.uint8)
 
     def __call__(self, image: Picture, strength: float = 1.0) -> Picture:
         """Dehaze an RGB array, PIL image or tensor, and return the same kind, shape and type."""

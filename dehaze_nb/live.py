@@ -39,7 +39,7 @@ class VideoDehazer:
 
     def __init__(self, model: str | Path | Dehazer = DEFAULT_MODEL, device: str = "auto") -> None:
         self.dehazer = model if isinstance(model, Dehazer) else Dehazer(model, device)
-        self._steady = Graph("steady", {})
+        self._steady = Graph("steady-graph.onnx", {})
         self.reset()
 
     def reset(self) -> None:

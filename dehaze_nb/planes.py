@@ -12,9 +12,9 @@ import av
 import cv2
 import numpy as np
 
-from .full_size import apply_maps
+from .full_size import apply_maps, thumbnail_of
 from .horizon import Horizon, draw_horizon
-from .photos import Array, full_scale
+from .photos import Array, full_scale, reduced_size
 
 # %% ../nbs/library/65_planes.ipynb #5e020477
 _WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
@@ -49,10 +49,18 @@ class Coding:
         high = (235 * unit, 240 * unit, 240 * unit)
         return cls(rows * [[219], [224], [224]] * unit, np.array([16, 128, 128]) * unit, 16 * unit, high)
 
-    def rgb(self, planes: list[Array], size: tuple[int, int]) -> Array:
-        """A float32 RGB copy of this width and height."""
-        inverse, small = np.linalg.inv(self.matrix), cv2.merge([cv2.resize(plane, size) for plane in planes])
-        return cv2.transform(small.astype(np.float32), np.c_[inverse, -inverse @ self.black]).clip(0, 1)
+    def _decoded(self, planes: list[Array]) -> Array:
+        inverse = np.linalg.inv(self.matrix)
+        return cv2.transform(cv2.merge(planes).astype(np.float32), np.c_[inverse, -inverse @ self.black]).clip(0, 1)
+
+    def rgb(self, planes: list[Array], longest: int) -> Array:
+        """A float32 RGB copy, at most `longest` pixels long."""
+        size = reduced_size(planes[0].shape, longest)
+        return self._decoded([cv2.resize(plane, size) for plane in planes])
+
+    def thumbnail(self, planes: list[Array], *, sharp: bool = False) -> Array:
+        """Swift's thumbnail as RGB pixels, probed from the planes."""
+        return self._decoded([thumbnail_of(each, sharp=sharp)[0, 0] * full_scale(each.dtype) for each in planes])
 
     def corrected(self, planes: list[Array], gain: Array, offset: Array, strength: float) -> list[Array]:
         """The planes after maps that were made for RGB."""

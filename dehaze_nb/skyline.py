@@ -18,7 +18,7 @@ from .experiments import Experiment
 from .fog import camera
 from .haze import Dice, depth_prior, scatter
 from .horizon import Horizon
-from .photos import Array
+from .photos import Array, reduced_size
 from .seascapes import LABELS, Labelled, read_labels, sample_seascapes
 from .tensors import to_array, to_tensor
 
@@ -46,8 +46,7 @@ def rolled(frames: Sequence[Labelled], degrees: float) -> list[Labelled]:
 
 
 def _reduced(frame: Labelled, longest: int) -> Labelled:
-    scale = min(1, longest / max(frame[0].shape))
-    small = cv2.resize(frame[0], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(frame[0], reduced_size(frame[0].shape, longest), interpolation=cv2.INTER_AREA)
     return small, frame[1].resized(frame[0].shape, small.shape)
 
 

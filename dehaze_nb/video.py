@@ -21,6 +21,7 @@ from .files import DehazeError, atomic
 from .horizon import detect_horizon
 from .inference import Dehazer, Look
 from .live import VideoDehazer
+from .photos import Array
 from .planes import Coding, planes_of
 
 # %% ../nbs/library/66_video.ipynb #6a6355e4
@@ -68,20 +69,22 @@ class _Frames:
             out.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
         return out
 
+    def _upright(self, pixels: Array) -> Array:
+        return np.ascontiguousarray(np.rot90(pixels, self.turns))
+
     def dehaze(self, frame: av.VideoFrame) -> av.VideoFrame:
         """The next frame's result, ready to encode."""
         source = frame.reformat(**self.form)
         planes = planes_of(source)
-        height, width = planes[0].shape[:2]
-        scale = min(1, 640 / max(height, width))
-        size = (384, 384) if self.live.dehazer.card.architecture == "swift" else (width * scale, height * scale)
-        small = np.ascontiguousarray(
-            np.rot90(self.coding.rgb(planes, (int(size[0]) or 1, int(size[1]) or 1)), self.turns)
-        )
-        gain, offset = (np.rot90(each, -self.turns, (1, 2)) for each in self.live.maps(small))
+        card = self.live.dehazer.card
+        if card.architecture == "swift":
+            seen = self.coding.thumbnail(planes, sharp=card.options.get("sharp", False))
+        else:
+            seen = self.coding.rgb(planes, 640)
+        gain, offset = (np.rot90(each, -self.turns, (1, 2)) for each in self.live.maps(self._upright(seen)))
         results = self.coding.corrected(planes, gain, offset, self.look.strength) if self.look.strength else planes
         before, after = ([np.rot90(plane, self.turns) for plane in each] for each in (planes, results))
-        if self.look.horizon and (horizon := detect_horizon(small)):
+        if self.look.horizon and (horizon := detect_horizon(small := self._upright(self.coding.rgb(planes, 640)))):
             after = self.coding.with_line(after, horizon, small.shape)
         if self.look.compare:
             after = [np.hstack(pair) for pair in zip(before, after, strict=True)]

@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 
 import av
 import cv2
+import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -39,6 +40,11 @@ Timer: TypeAlias = Callable[[Callable[[], object]], float]
 
 def _once(call: Callable[[], object]) -> float:
     return 1000 * timeit.timeit(call, number=1)
+
+
+def _in_turn(rounds: int, *calls: Callable[[], object]) -> list[float]:
+    """The median time of each call. They take turns, so that a busy moment falls on all alike."""
+    return list(np.median([[_once(call) for call in calls] for _ in range(rounds)], axis=0))
 
 
 def _python(*arguments: object) -> None:
@@ -70,7 +76,7 @@ def _in_python(timed: Timer, size: tuple[int, int]) -> Iterator[Row]:
     yield "Swift, 21 MP", timed(partial(swift, large)), "a tenth of the pixels", timed(partial(swift, tenth))
 
 # %% ../nbs/library/82_workloads.ipynb #ac92d900
-def _folder(folder: Path, size: tuple[int, int], count: int) -> Iterator[Row]:
+def _folder(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Iterator[Row]:
     frames, swift = frames_of(*size), Dehazer()
     for number in range(count):
         Image.fromarray(frames[number % len(frames)]).save(folder / f"{number}.jpg", quality=90)
@@ -80,12 +86,12 @@ def _folder(folder: Path, size: tuple[int, int], count: int) -> Iterator[Row]:
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
             list(pool.map(lambda job: write_photo(job[1], read_photo(job[0])), jobs))
 
-    def dehaze(first: int) -> float:
-        return _once(lambda: list(dehaze_files(swift, jobs[:first], Look())))
+    def dehaze(first: int) -> None:
+        list(dehaze_files(swift, jobs[:first], Look()))
 
-    dehaze(2)
-    yield f"A folder of {count} JPEGs of 2 MP", (ours := dehaze(count)), "decoding and encoding", _once(recode)
-    yield "The same", ours, "a tenth of the files", dehaze(count // 10)
+    ours, plain, tenth = _in_turn(rounds, partial(dehaze, count), recode, partial(dehaze, count // 10))
+    yield f"A folder of {count} JPEGs of 2 MP", ours, "decoding and encoding", plain
+    yield "The same", ours, "a tenth of the files", tenth
 
 
 def _encode(path: Path, frames: Iterator[av.VideoFrame], size: tuple[int, int]) -> None:
@@ -98,17 +104,25 @@ def _encode(path: Path, frames: Iterator[av.VideoFrame], size: tuple[int, int]) 
         writer.mux(stream.encode())
 
 
-def _video(folder: Path, size: tuple[int, int], count: int) -> Iterator[Row]:
-    scene, swift, times = frames_of(size[0] + 2 * count, size[1], 1)[0], Dehazer(), []
-    for length in (count // 10, count):
-        panning = (av.VideoFrame.from_ndarray(scene[:, 2 * i : 2 * i + size[0]].copy()) for i in range(length))
-        _encode(clip := folder / "clip.mp4", panning, size)
-        times.append(_once(partial(dehaze_video, swift, clip, folder / "clear.mp4", Look())))
-    with av.open(clip) as reader:
-        reader.streams.video[0].thread_type = "AUTO"
-        plain = _once(partial(_encode, folder / "copy.mp4", reader.decode(video=0), size))
-    yield f"{count} frames of 1080p H.264", times[1], "a plain transcode", plain
-    yield "The same", times[1], "a tenth of the frames", times[0]
+def _video(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Iterator[Row]:
+    scene, swift = frames_of(size[0] + 2 * count, size[1], 1)[0], Dehazer()
+    clips = {length: folder / f"{length}.mp4" for length in (count, count // 10)}
+    for length, clip in clips.items():
+        _encode(
+            clip, (av.VideoFrame.from_ndarray(scene[:, 2 * i : 2 * i + size[0]].copy()) for i in range(length)), size
+        )
+
+    def transcode(clip: Path) -> None:
+        with av.open(clip) as reader:
+            reader.streams.video[0].thread_type = "AUTO"
+            _encode(folder / "copy.mp4", reader.decode(video=0), size)
+
+    result = folder / "clear.mp4"
+    calls = [partial(dehaze_video, swift, clip, result, Look()) for clip in reversed(clips.values())]
+    tenth, ours, *plain = _in_turn(rounds, *calls, partial(transcode, clips[count]), partial(transcode, result))
+    yield f"{count} frames of 1080p H.264", ours, "a plain transcode", plain[0]
+    yield "The same", ours, "a plain transcode of the result", plain[1]
+    yield "The same", ours, "a tenth of the frames", tenth
 
 
 def _training(folder: Path, steps: int) -> Iterator[Row]:
@@ -128,13 +142,14 @@ def workloads(seconds: float = 3.0, *, tiny: bool = False) -> pd.DataFrame:
         (192, 108) if tiny else (1920, 1080),
         20 if tiny else 200,
     )
+    rounds = 1 if tiny else 5
     with tempfile.TemporaryDirectory() as scratch:
         (photos := Path(scratch, "photos-in")).mkdir()
         rows = [
             *_start_up(_once if tiny else timed, Path(scratch), size),
             *_in_python(timed, size),
-            *_folder(photos, size, count),
-            *_video(Path(scratch), size, count),
+            *_folder(photos, size, count, rounds),
+            *_video(Path(scratch), size, count, rounds),
             *_training(Path(scratch), 1 if tiny else 15),
         ]
     table = pd.DataFrame(rows, columns=["work", "ms", "yardstick", "its ms"])
