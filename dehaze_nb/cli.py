@@ -7,6 +7,7 @@ __all__ = ['app', 'Model', 'Device', 'Data', 'Overwrite', 'run', 'horizon', 'exp
            'reproduce', 'bench', 'main']
 
 # %% ../nbs/library/90_cli.ipynb #f9dffe39
+import gc
 import json
 import sys
 from pathlib import Path
@@ -235,3 +236,5 @@ def main() -> None:
     except (DehazeError, OSError) as error:
         _complain(error)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would spend a fifth of a short run collecting Numba's objects on its way out

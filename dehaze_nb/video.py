@@ -121,10 +121,22 @@ def _start(reader: Any, writer: Any) -> dict[int, Any]:
     return copies
 
 
+def _check_whole(reader: Any, video: Any, packets: int, reached: float) -> None:
+    """Refuse a file that ended, after this many frames and seconds, before its header said it would."""
+    container = reader.format.name
+    if "mp4" in container and packets < len(video.index_entries):
+        raise DehazeError(f"is cut short, after {packets} of {video.frames} frames")
+    stated = {"avi": video.frames * video.time_base, "matroska,webm": (reader.duration or 0) / av.time_base}
+    if reached < (length := float(stated.get(container, 0))) - max(0.5, 2 / (video.guessed_rate or 25)):
+        raise DehazeError(f"is cut short, after {reached:.1f} of {length:.1f} seconds")
+
+
 def _contents(reader: Any, video: Any, copies: dict[int, Any]) -> Iterator[Any]:
     """In the file's order: the frames of `video`, and the packets to copy."""
-    packets, times = 0, deque[int]()
+    packets, reached, times = 0, 0.0, deque[int]()
     for packet in reader.demux():
+        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index == video.index:
             packets += packet.size > 0
             if reader.format.name == "avi" and packet.size:  # its frames have no times of their own
@@ -135,8 +147,7 @@ def _contents(reader: Any, video: Any, copies: dict[int, Any]) -> Iterator[Any]:
         elif packet.stream.index in copies and packet.size:
             packet.stream = copies[packet.stream.index]
             yield packet
-    if "mp4" in reader.format.name and packets < len(video.index_entries):
-        raise DehazeError(f"is cut short, after {packets} of {video.frames} frames")
+    _check_whole(reader, video, packets, reached)
 
 
 def _transcode(source: Path, writer: Any, dehazer: Dehazer, look: Look) -> None:

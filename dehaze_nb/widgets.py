@@ -23,16 +23,14 @@ from .files import DehazeError
 from .haze import Dice, depth_prior, scatter
 from .inference import dehaze
 from .inspection import INSPECTED, inner_maps
-from .photos import Array, as_uint8, colour_of, read_photo, write_photo
+from .photos import Array, as_uint8, colour_of, read_photo, reduced_size, write_photo
 from .pictures import SAMPLES, sheet
 from .tensors import to_array, to_tensor
 from .weights_file import methods
 
 # %% ../nbs/library/84_widgets.ipynb #56f0172d
 def _preview(pixels: Array, longest: int = 720) -> Array:
-    scale = min(1, longest / max(pixels.shape))
-    size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
-    return as_uint8(cv2.resize(colour_of(pixels), size, interpolation=cv2.INTER_AREA))
+    return as_uint8(cv2.resize(colour_of(pixels), reduced_size(pixels.shape, longest), interpolation=cv2.INTER_AREA))
 
 
 def _slider(label: str, value: float, highest: float, *, live: bool = False) -> Any:

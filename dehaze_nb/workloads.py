@@ -8,6 +8,7 @@ __all__ = ['Row', 'Timer', 'workloads']
 # %% ../nbs/library/82_workloads.ipynb #a143462d
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import timeit
 from collections.abc import Callable, Iterator
@@ -47,14 +48,14 @@ def _in_turn(rounds: int, *calls: Callable[[], object]) -> list[float]:
     return list(np.median([[_once(call) for call in calls] for _ in range(rounds)], axis=0))
 
 
-def _python(*arguments: object) -> None:
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+def _run(*arguments: object) -> None:
+    subprocess.run([*map(str, arguments)], check=True, capture_output=True)
 
 
 def _start_up(timed: Timer, folder: Path, size: tuple[int, int]) -> Iterator[Row]:
     write_photo(photo := folder / "one.jpg", Photo(frames_of(*size, 1)[0]))
-    program = partial(_python, "-c", "from dehaze_nb.cli import main; main()")
-    yardstick = "`import torch`", timed(partial(_python, "-c", "import torch"))
+    program = partial(_run, Path(sysconfig.get_path("scripts"), "dehaze-nb"))
+    yardstick = "`import torch`", timed(partial(_run, sys.executable, "-c", "import torch"))
     yield "`dehaze-nb --help`", timed(partial(program, "--help")), *yardstick
     yield "`run` on one 2 MP JPEG", timed(partial(program, "run", photo, "--overwrite")), *yardstick
 
