@@ -60,7 +60,11 @@ def feed(
     with ThreadPoolExecutor(1) as thread:
         ahead = None
         for step, part in enumerate(load_ahead(batches, itertools.count(first), device, workers), first):
-            batch = accelerator.gather([each.to(device, non_blocking=True) for each in part])
+            # As bytes, because no backend gathers 16-bit integers.
+            batch = [
+                accelerator.gather(each.to(device, non_blocking=True).view(torch.uint8)).view(each.dtype)
+                for each in part
+            ]
             ready, ahead = ahead, thread.submit(_prepared, batch, recipe, step, slice(*rows))
             if ready:
                 yield ready.result()

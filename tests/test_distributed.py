@@ -8,6 +8,11 @@ import torch
 
 # Adam and plain haze, so that rounding is not amplified and the comparison can be tight.
 SETTINGS = ["width=8", "loss=adversarial", "optimiser=adam", "rate=0.001", "size=48", "patch=32", "batch_size=4"]
+LAUNCHERS = {
+    "torchrun": "torch.distributed.run --nproc-per-node=2 --master-addr=127.0.0.1 --master-port={port}",
+    "accelerate": "accelerate.commands.launch --multi_gpu --num_processes=2 "
+    "--main_process_ip=127.0.0.1 --main_process_port={port}",
+}
 KILLED_AT_STEP_FIVE = """
 import os, sys
 from dehaze_nb import checkpoints, cli
@@ -18,31 +23,25 @@ cli.main()
 
 
 @pytest.fixture
-def torchrun(tmp_path):
-    def run(script, *arguments):
+def launch(tmp_path):
+    def run(launcher, script, *arguments):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        launch = [
-            "-m",
-            "torch.distributed.run",
-            "--nproc-per-node=2",
-            "--master-addr=127.0.0.1",
-            f"--master-port={port}",
-        ]
+        options = LAUNCHERS[launcher].format(port=port).split()
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
-        command = [sys.executable, *launch, *map(str, [*script, *arguments])]
+        command = [sys.executable, "-m", *options, *map(str, [*script, *arguments])]
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
 
     return run
 
 
-def test_two_processes_killed_and_resumed_end_where_one_does(cli, torchrun, program, samples, tmp_path):
+def test_two_processes_killed_and_resumed_end_where_one_does(cli, launch, program, samples, tmp_path):
     train = ["train", "mgfnet-base", samples, "--steps", 6, *(f"--set={each}" for each in [*SETTINGS, "validations=2"])]
     cli(*train, "-o", "one")
     (tmp_path / "killed.py").write_text(KILLED_AT_STEP_FIVE)
-    assert torchrun(["killed.py"], *train, "-o", "two").returncode
+    assert launch("torchrun", ["killed.py"], *train, "-o", "two").returncode
     assert torch.load(tmp_path / "two/checkpoint.pt")["progress"]["step"] == 3
-    done = torchrun(["--no-python", program], *train, "-o", "two")
+    done = launch("accelerate", ["--no_python", program], *train, "-o", "two")
     assert done.returncode == 0, done.stderr
 
     one, two = (torch.load(tmp_path / name / "checkpoint.pt") for name in ["one", "two"])
