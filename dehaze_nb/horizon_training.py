@@ -84,7 +84,7 @@ class _Batches(Dataset[tuple[Tensor, Tensor]]):
 
 
 def fit_horizon(
-    pictures: Seascapes, steps: int, batch_size: int = 16, workers: int | None = None
+    pictures: Seascapes, steps: int, batch_size: int = 16, workers: int | None = None, *, bf16: bool = False
 ) -> tuple[nn.Module, list[float]]:
     """A trained network, on the CPU, and its losses."""
     torch.manual_seed(pictures.seed)
@@ -96,7 +96,7 @@ def fit_horizon(
     ]
     for batch in tqdm(load_ahead(_Batches(pictures, batch_size), range(steps), device, workers), disable=None):
         views, targets = (each.to(device, non_blocking=True) for each in batch)
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        with torch.autocast(device.type, torch.bfloat16, enabled=bf16 or device.type == "cuda"):
             loss = F.cross_entropy(network(views.permute(0, 3, 1, 2) / 255), targets)
             network.zero_grad()
             loss.backward()
@@ -123,6 +123,6 @@ def write_horizon(network: nn.Module, path: Path) -> None:
     write_onnx(to_onnx(votes, {"image": torch.zeros(1, 3, ROWS, COLUMNS)}, ["votes"]), path)
 
 
-def retrain_horizon(data: Path, path: Path = HORIZON_NETWORK, steps: int = 6000) -> None:
+def retrain_horizon(data: Path, path: Path = HORIZON_NETWORK, steps: int = 6000, *, bf16: bool = False) -> None:
     """Train the detector and write it. `make horizon` calls it."""
-    write_horizon(fit_horizon(training_seascapes(data), steps)[0], path)
+    write_horizon(fit_horizon(training_seascapes(data), steps, bf16=bf16)[0], path)
