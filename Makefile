@@ -52,27 +52,21 @@ lock:  ## after changing the requirements in settings.ini
 	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | sed 's/+cpu$$//' > requirements.lock
 
 # make weights DEHAZE_DATA=DIR [MODELS="swift agnet"] [TRAIN_FLAGS=--bf16] trains into runs/
-MODELS ?= swift swift-reside agnet agnet-indoor mgfnet aodnet dehazenet gcanet
+LONG := swift swift-reside agnet agnet-indoor mgfnet
+MODELS ?= $(LONG) mgfnet-narrow aodnet dehazenet gcanet
 SETS_swift := indoor outdoor sea
-SETS_swift-base := indoor outdoor sea
-SETS_swift-reside := indoor outdoor
-SETS_swift-reside-middle := indoor outdoor
-SETS_swift-reside-base := indoor outdoor sea
-SETS_agnet := outdoor
+SETS_swift-reside := indoor outdoor sea
 SETS_agnet-indoor := indoor
-FROM_swift := swift-base
-FROM_swift-reside := swift-reside-middle
-FROM_swift-reside-middle := swift-reside-base
-FROM_agnet := agnet-base
-FROM_mgfnet := mgfnet-base
+FIRST_mgfnet-narrow := mgfnet-base
+LAST_mgfnet-narrow := mgfnet
+$(foreach name,$(LONG),$(eval FIRST_$(name) := $(name)-gpu-base)$(eval LAST_$(name) := $(name)-gpu))
+TRAIN = $(BIN)/dehaze-nb train $(1) $(addprefix train/,$(or $(SETS_$*),outdoor sea)) $(TRAIN_FLAGS)
 
 weights: $(MODELS:%=weights-%)
 
-STAGES := $(sort $(MODELS) swift-base swift-reside-base swift-reside-middle agnet-base mgfnet-base)
-.SECONDEXPANSION:
-$(STAGES:%=weights-%): weights-%: $(READY) $$(addprefix weights-,$$(FROM_$$*))
-	$(BIN)/dehaze-nb train $* $(addprefix train/,$(or $(SETS_$*),outdoor sea)) -o runs/$* $(TRAIN_FLAGS) \
-		$(FROM_$*:%=--start runs/%/model.safetensors)
+weights-%: $(READY)
+	$(if $(FIRST_$*),$(call TRAIN,$(FIRST_$*)) -o runs/$(FIRST_$*))
+	$(call TRAIN,$(or $(LAST_$*),$*)) -o runs/$* $(FIRST_$*:%=--start runs/%/model.safetensors)
 
 $(READY): requirements.lock settings.ini
 	$(PYTHON) -m venv .venv

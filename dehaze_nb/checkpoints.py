@@ -60,8 +60,8 @@ class Checkpoint:
         with atomic(self.path) as scratch:
             torch.save(content, scratch)
 
-    def restore(self) -> Progress:
-        """Load the parts from the file, if there is one."""
+    def restore(self, *adopted: str) -> Progress:
+        """Load the parts from the file, if there is one. The `adopted` keys of `identity` take the file's values."""
         if not self.path.exists():
             return Progress()
         try:
@@ -73,6 +73,7 @@ class Checkpoint:
             raise DehazeError(f"{self.path}: has format {version}; upgrade dehaze-nb to open it")
         if not content["progress"]["step"]:
             return Progress()
+        self.identity |= {key: run[key] for key in adopted if run.get(key)}
         if changed := [key for key, value in run.items() if self.identity.get(key) != value]:
             raise DehazeError(f"{self.path}: belongs to a run with other {', '.join(changed)}; choose a new folder")
         for part, state in zip(self.parts, content["states"], strict=True):

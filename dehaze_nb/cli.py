@@ -143,22 +143,28 @@ def _setting(text: str) -> tuple[str, Any]:
 
 @app.command()
 def train(
-    preset: Annotated[str, Argument(help="A shipped model's name, or agnet-paper, agnet-indoor-paper, mgfnet-paper.")],
+    preset: Annotated[
+        str, Argument(help="Such as swift-base, agnet-gpu-base or mgfnet-paper; a wrong name lists all.")
+    ],
     sets: Annotated[list[Path], Argument(help="Data sets: pairs, or clear photos to haze on the fly.")],
     output: Annotated[Path, Option("--output", "-o", help="The run's folder. The same command resumes it.")],
     steps: Annotated[int | None, Option(min=1, help="Budget in steps.")] = None,
     minutes: Annotated[float | None, Option(help="Budget in minutes.")] = None,
     settings: Annotated[list[str] | None, Option("--set", help="NAME=VALUE, such as haze=fog or width=32.")] = None,
-    start: Annotated[str | None, Option(help="Fine-tune these weights: a shipped name or a file.")] = None,
+    start: Annotated[
+        str | None, Option(help="Fine-tune these weights, at their width: a shipped name or a file.")
+    ] = None,
     bf16: Annotated[bool, Option("--bf16", help="Use bfloat16 on a CPU too.")] = False,
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
     data: Data = None,
 ) -> None:
     """Train a network, or resume its training."""
     from dehaze_nb import recipes, training
+    from dehaze_nb.weights_file import read_weights
 
     budget = {name: value for name, value in [("steps", steps), ("minutes", minutes)] if value is not None}
-    recipe = recipes.preset(preset, **dict(map(_setting, settings or [])) | budget)
+    width = {key: value for key, value in read_weights(start)[0].options.items() if key == "width"} if start else {}
+    recipe = recipes.preset(preset, **width | dict(map(_setting, settings or [])) | budget)
     folders = [_data_set(name, data) for name in sets]
     typer.echo(f"Wrote {training.train(recipe, folders, output, start=start, bf16=bf16, compiled=compiled)}")
 

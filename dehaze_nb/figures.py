@@ -22,7 +22,8 @@ def shown_methods(experiment: Experiment, comparison: str) -> dict[str, Method]:
     """DCP and the networks of a comparison, by label."""
     shown = {"DCP": method_of("dcp")}
     for label, run in experiment.runs(comparison).items():
-        shipped = "agnet-indoor" if (label, run.recipe.haze) == ("agnet", "indoor") else run.recipe.architecture
+        like = {("agnet", "indoor"): "agnet-indoor", ("MGFNet", "outdoor"): "mgfnet-narrow"}
+        shipped = like.get((label, run.recipe.haze), run.recipe.architecture)
         shown[label] = method_of(shipped if experiment.smoke else experiment.trained(run))
     return shown
 

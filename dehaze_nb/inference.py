@@ -90,7 +90,9 @@ class Dehazer:
             "auto" if device == "auto" else device if device == "cpu" else pick_device(device),
         )
         self._networks: dict[torch.device, Quick] = {}
-        self._working_pixels = WORKING_PIXELS // 2 if self.card.architecture in PRIORS else WORKING_PIXELS
+        wide = self.card.architecture == "mgfnet" and self.card.options["width"] > 48  # over 2 GB a megapixel
+        self._native_pixels = WORKING_PIXELS // 2 if wide else WORKING_PIXELS
+        self._working_pixels = WORKING_PIXELS // 2 if self.card.architecture in PRIORS else self._native_pixels
 
     @cached_property
     def _graph(self) -> Graph | None:
@@ -137,7 +139,7 @@ class Dehazer:
         return fit_maps(small, self._natively(small, 1, coarse=True))
 
     def _on_array(self, pixels: Array, strength: float) -> Array:
-        if self._graph or pixels.shape[0] * pixels.shape[1] > WORKING_PIXELS:
+        if self._graph or pixels.shape[0] * pixels.shape[1] > self._native_pixels:
             return apply_maps(pixels, *self.maps(pixels), strength)
         return self._natively(pixels, strength, coarse=pixels.dtype == np.uint8)
 

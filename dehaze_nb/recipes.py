@@ -81,18 +81,38 @@ _SWIFT = Recipe(
 )
 
 _SMOG = replace(_SWIFT, options={"sharp": True}, haze="reside-smog", loss="psnr", zoom=0.7)
-_LONG = replace(_SWIFT, recolour=True, validations=4)
+_LONG = replace(_SWIFT, recolour=True, validations=2)
+_SWIFT_LONG = replace(_LONG, haze="weather-bold", batch_size=96, steps=7000)
+_RESIDE_LONG = replace(_SWIFT_LONG, options={"sharp": True}, haze="reside-smog", loss="psnr", steps=9800)
 _AGNET_LONG = replace(
-    _LONG, architecture="agnet", loss="psnr", zoom=0.8, size=448, patch=224, batch_size=16, weight_decay=0.02
+    _LONG,
+    architecture="agnet",
+    haze="outdoor-varied",
+    loss="psnr",
+    zoom=0.8,
+    size=448,
+    patch=224,
+    batch_size=16,
+    weight_decay=0.02,
+    steps=7700,
 )
-_MGFNET_LONG = replace(_LONG, architecture="mgfnet", haze="outdoor-varied", loss="mae", rate=1e-3, size=112, zoom=0.3)
+_INDOOR_LONG = replace(_AGNET_LONG, haze="indoor", steps=9000)
+_MGFNET_LONG = replace(
+    _LONG, architecture="mgfnet", haze="outdoor-varied", loss="mae", rate=1e-3, size=112, zoom=0.3, steps=1950
+)
 PRESETS = {
-    "swift-gpu": replace(_LONG, haze="weather-bold", batch_size=96),
-    "swift-reside-gpu": replace(_LONG, options={"sharp": True}, haze="reside-smog", loss="psnr", batch_size=96),
-    "agnet-gpu": replace(_AGNET_LONG, haze="outdoor-varied"),
-    "agnet-indoor-gpu": replace(_AGNET_LONG, haze="indoor"),
+    "swift-gpu-base": _SWIFT_LONG,
+    "swift-gpu": replace(_SWIFT_LONG, rate=1.2e-3, seed=1),
+    "swift-reside-gpu-base": _RESIDE_LONG,
+    "swift-reside-gpu": replace(_RESIDE_LONG, rate=1.2e-3, seed=1),
+    "agnet-gpu-base": _AGNET_LONG,
+    "agnet-gpu": replace(_AGNET_LONG, rate=1.2e-3, seed=1),
+    "agnet-indoor-gpu-base": _INDOOR_LONG,
+    "agnet-indoor-gpu": replace(_INDOOR_LONG, rate=1.5e-3, seed=1),
     "mgfnet-gpu-base": _MGFNET_LONG,
-    "mgfnet-gpu": replace(_MGFNET_LONG, loss="psnr", rate=6e-4, size=224, zoom=0.5, batch_size=12),
+    "mgfnet-gpu": replace(
+        _MGFNET_LONG, loss="psnr", rate=6e-4, size=224, zoom=0.5, batch_size=12, steps=1150, validations=1, seed=1
+    ),
     "swift-base": _SWIFT,
     "swift": replace(_SWIFT, haze="weather-bold", rate=1e-3, steps=2500, validations=1),
     "swift-reside-base": replace(_SWIFT, haze="reside", loss="mae", zoom=0.7, steps=9000),

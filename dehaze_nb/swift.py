@@ -30,7 +30,8 @@ def nearby_mean(colours: Tensor, logits: Tensor, reach: float = 0.2) -> Tensor:
     """At each place of a square map, the mean of the `colours` around it, weighted by `exp(logits)`."""
     places = torch.linspace(0, 1, colours.shape[2], device=colours.device)
     kernel = torch.exp(-((places[:, None] - places) / reach).square() / 2)
-    weights = torch.exp(logits - logits.amax((2, 3), keepdim=True)) + 1e-6
+    peak = logits.detach().amax((2, 3), keepdim=True)  # compiled in bfloat16, its gradient would be 0 / 0
+    weights = torch.exp(logits - peak) + 1e-6
     sums = kernel @ torch.cat([colours * weights, weights], 1) @ kernel
     return sums[:, :3] / sums[:, 3:]
 

@@ -37,7 +37,7 @@ from .recipes import Recipe
 from .registry import build_model
 from .splits import fingerprint, training_split
 from .tensors import quantise
-from .weights_file import Card, load_model, read_weights, save_model
+from .weights_file import Card, load_model, methods, read_weights, save_model
 
 # %% ../nbs/library/46_training.ipynb #5802e0b3
 def rate_factor(schedule: str, spent: float) -> float:
@@ -183,10 +183,12 @@ def train(
             items, held_out = (with_depth(each, quiet=quiet) for each in (items, held_out))
     learner = Learner(recipe, _first_model(recipe, start), accelerator, bf16=bf16, compiled=compiled)
     facts: dict[str, Any] = {"data": data_fingerprint(items), "start": start and read_weights(start)[0].training}
-    checkpoint = Checkpoint(folder / "checkpoint.pt", asdict(recipe) | facts, learner.parts)
+    shipped = start if start in methods() else None
+    checkpoint = Checkpoint(folder / "checkpoint.pt", asdict(recipe) | facts | {"start name": shipped}, learner.parts)
     device = accelerator.device
     facts |= {"items": len(items), "device": device.type, "bf16": learner.bf16, "torch": str(torch.__version__)}
-    progress = checkpoint.restore()
+    progress = checkpoint.restore(*["start"] * bool(shipped))  # an upgrade may have replaced the shipped weights
+    facts["start"] = checkpoint.identity["start"]
     if accelerator.gather(torch.tensor([progress.step], device=device)).ne(progress.step).any():
         raise DehazeError(f"{folder}: is not the same on every machine; put the run's folder on a shared disk")
     if writer:

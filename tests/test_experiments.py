@@ -10,7 +10,7 @@ def test_the_smoke_profile_writes_every_table_and_figure(cli, tmp_path):
     cli("reproduce", "mgfnet", "agnet", "swift", "scorecard", "--profile", "smoke", "-o", "chosen")
     results = tmp_path / "chosen/smoke"
     tables = [f"{paper}/table{n}" for paper, last in [("mgfnet", 6), ("agnet", 9)] for n in range(1, last + 1)]
-    for name in [*tables, "scorecard", *(f"swift/{name}" for name in ["quality", "speed", "ablation", "horizon"])]:
+    for name in [*tables, "scorecard", *(f"swift/{name}" for name in ["quality", "speed", "gpu", "ablation", "horizon"])]:
         assert pd.read_csv(results / f"{name}.csv").note.str.contains("no evidence").all(), name
         assert "no evidence" in (results / f"{name}.md").read_text()
         assert json.loads((results / f"{name}.json").read_text())["profile"] == "smoke"
@@ -29,6 +29,12 @@ def test_plain_papermill_refuses_an_unknown_parameter(root, tmp_path):
     command = [sys.executable, "-m", "papermill", root / "nbs/experiments/agnet/table4.ipynb", "out.ipynb"]
     done = subprocess.run([*command, "-p", "profil", "cpu"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode and "no parameter profil" in done.stderr and not (tmp_path / "out").exists()
+
+
+def test_the_weights_notebook_trains(root, tmp_path):
+    command = [sys.executable, "-m", "papermill", root / "nbs/experiments/weights.ipynb", "out.ipynb"]
+    subprocess.run([*command, "-y", "changes: {steps: 3, validations: 1}"], cwd=tmp_path, check=True)
+    assert pd.read_csv(tmp_path / "out/weights/history.csv").step.tolist() == [3]
 
 
 def test_two_batches_share_one_cache(tmp_path):

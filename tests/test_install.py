@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from dehaze_nb.photos import read_rgb
 
@@ -52,7 +53,7 @@ def test_an_installed_copy_dehazes_outside_the_checkout(root, samples, tmp_path,
         target = f"git+{source.as_uri()}"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, target)
 
-    photo = samples / "clear/picos.jpg"
+    Image.open(samples / "clear/picos.jpg").reduce(4).save(photo := tmp_path / "small.png")
     run(sys.executable, "-c", SCRIPT, site, photo, env=os.environ | {"PYTHONPATH": str(site)})
     for model in ["swift", "agnet", "mgfnet"]:
         assert read_rgb(tmp_path / f"{model}.png").shape == read_rgb(photo).shape
