@@ -41,7 +41,7 @@ def _sum_probes(pixels: Array, rows: Array, columns: Array, out: Array) -> None:
 def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
     """The thumbnail of `(H, W, C)` pixels, as a float32 batch of one. A `sharp` one has a single probe a cell."""
     if pixels.shape[:2] == (THUMBNAIL, THUMBNAIL):
-        return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None]) / np.float32(full_scale(pixels.dtype))
+        return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None] / np.float32(full_scale(pixels.dtype)))
     if sharp:
         for _ in range(2):  # bilinear, one axis at a time; OpenCV's would round to the pixels' type
             places = ((np.arange(THUMBNAIL) + 0.5) * len(pixels) / THUMBNAIL - 0.5).clip(0, len(pixels) - 1)

@@ -71,8 +71,10 @@ def _in_python(timed: Timer, size: tuple[int, int]) -> Iterator[Row]:
         yield f"{name.upper()}, 1080p", timed(partial(Dehazer(name, "cpu"), frame)), *yardstick
     yield "`detect_horizon`, 1080p", timed(partial(detect_horizon, frame)), *yardstick
     (small,) = frames_of(size[0] * 620 // 1920, size[1] * 460 // 1080, 1)
-    eager = timed(partial(load_model("agnet").requires_grad_(False), to_tensor(small).contiguous()))
-    yield "`agnet`, 620x460", timed(partial(Dehazer("agnet", "cpu"), small)), "its eager module", eager
+    images = {"array": small, "float tensor": to_tensor(small).contiguous()}
+    eager = timed(partial(load_model("agnet").requires_grad_(False), images["float tensor"]))
+    for kind, image in images.items():
+        yield f"`agnet`, 620x460 {kind}", timed(partial(Dehazer("agnet", "cpu"), image)), "its eager module", eager
     large, tenth = (frames_of(round(size[0] * scale), round(size[1] * scale), 1)[0] for scale in (10**0.5, 1))
     yield "Swift, 21 MP", timed(partial(swift, large)), "a tenth of the pixels", timed(partial(swift, tenth))
 

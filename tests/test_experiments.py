@@ -10,7 +10,11 @@ def test_the_smoke_profile_writes_every_table_and_figure(cli, tmp_path):
     cli("reproduce", "mgfnet", "agnet", "swift", "scorecard", "--profile", "smoke", "-o", "chosen")
     results = tmp_path / "chosen/smoke"
     tables = [f"{paper}/table{n}" for paper, last in [("mgfnet", 6), ("agnet", 9)] for n in range(1, last + 1)]
-    for name in [*tables, "scorecard", *(f"swift/{name}" for name in ["quality", "speed", "gpu", "ablation", "horizon"])]:
+    for name in [
+        *tables,
+        "scorecard",
+        *(f"swift/{name}" for name in ["quality", "speed", "gpu", "ablation", "horizon"]),
+    ]:
         assert pd.read_csv(results / f"{name}.csv").note.str.contains("no evidence").all(), name
         assert "no evidence" in (results / f"{name}.md").read_text()
         assert json.loads((results / f"{name}.json").read_text())["profile"] == "smoke"
