@@ -35,7 +35,7 @@ class HorizonNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = [24, 40, 64, 80, 96]
+        widths = [16, 32, 48, 64, 64]
         self.stem = nn.Conv2d(5, widths[0], (6, 8), (2, 8), (2, 0))
         strides = [(2, 1), (2, 2), (2, 2), (2, 2)]
         self.first = Block(widths[0])

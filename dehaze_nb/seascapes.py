@@ -166,7 +166,7 @@ class Seascapes:
         """A picture on the network's grid, and its horizon."""
         uniform, at_sea = self._random.uniform, self._random.random() < 0.84
         scene = self._sea() if at_sea else cv2.resize(self._one_of(self.others), _CANVAS)
-        roll, zoom = uniform(-27, 27) * uniform() ** 0.9, COLUMNS / _CANVAS[0] * (0.95 + 1.3 * uniform() ** 2.5)
+        roll, zoom = uniform(-25, 25) * uniform() ** 1.2, COLUMNS / _CANVAS[0] * (0.95 + 1.1 * uniform() ** 3)
         centre = np.array(_CANVAS) / 2
         matrix = cv2.getRotationMatrix2D(tuple(centre), roll, zoom)
         matrix[1] *= np.exp(uniform(-0.6, 0.45) * uniform())  # pictures of any shape are squeezed onto the grid
