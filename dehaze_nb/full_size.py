@@ -29,13 +29,13 @@ def probe_positions(side: int, arange: Callable[[int], Any] = np.arange) -> Any:
 @_compiled  # type: ignore[untyped-decorator]
 def _sum_probes(pixels: Array, rows: Array, columns: Array, out: Array) -> None:
     for i in range(len(rows)):
-        line = pixels[rows[i]]
-        for x in range(THUMBNAIL):
-            for channel in range(len(out)):
+        for channel in range(len(out)):
+            line, sums = pixels[rows[i], :, channel], out[channel, i // PROBES]
+            for x in range(THUMBNAIL):
                 total = line.dtype.type(0) + 0
                 for j in range(PROBES):
-                    total += line[columns[PROBES * x + j], channel]
-                out[channel, i // PROBES, x] += total
+                    total += line[columns[PROBES * x + j]]
+                sums[x] += total
 
 
 def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
