@@ -126,7 +126,8 @@ def _check_whole(reader: Any, video: Any, packets: int, reached: float) -> None:
     container = reader.format.name
     if "mp4" in container and packets < len(video.index_entries):
         raise DehazeError(f"is cut short, after {packets} of {video.frames} frames")
-    stated = {"avi": video.frames * video.time_base, "matroska,webm": (reader.duration or 0) / av.time_base}
+    frames = video.frames * (video.frames < 2**30)  # an AVI that was written to a pipe has this in place of a count
+    stated = {"avi": frames * video.time_base, "matroska,webm": (reader.duration or 0) / av.time_base}
     if reached < (length := float(stated.get(container, 0))) - max(0.5, 2 / (video.guessed_rate or 25)):
         raise DehazeError(f"is cut short, after {reached:.1f} of {length:.1f} seconds")
 
