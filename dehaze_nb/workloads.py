@@ -18,13 +18,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import av
-import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from .bench import frames_of, median_milliseconds
-from .folders import dehaze_files, plan
+from .folders import FILE_THREADS, dehaze_files, plan
 from .horizon import detect_horizon
 from .inference import Dehazer, Look
 from .photos import Photo, read_photo, write_photo
@@ -86,7 +85,7 @@ def _folder(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Ite
     jobs = plan([folder])
 
     def recode() -> None:
-        with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
+        with ThreadPoolExecutor(FILE_THREADS) as pool:
             list(pool.map(lambda job: write_photo(job[1], read_photo(job[0])), jobs))
 
     def dehaze(first: int) -> None:
