@@ -102,11 +102,8 @@ def to_pair(batch: Sequence[Tensor], haze: str, seed: int, *, recoloured: bool =
 
 def cut_patches(hazy: Tensor, clear: Tensor, size: int, seed: int) -> tuple[Tensor, Tensor]:
     """One random square from each pair."""
-    corners = (
-        (Dice(torch.empty(len(hazy)), seed).uniform(shape=(2, 1, 1)).flatten(1) * (hazy.shape[2] - size + 1))
-        .long()
-        .tolist()
-    )
+    places = torch.rand(len(hazy), 2, generator=torch.Generator().manual_seed(seed))
+    corners = (places * (hazy.shape[2] - size + 1)).long().tolist()
     hazy, clear = (
         torch.stack([image[:, y : y + size, x : x + size] for image, (y, x) in zip(each, corners, strict=True)])
         for each in (hazy, clear)

@@ -103,6 +103,11 @@ class Dehazer:
             else None
         )
 
+    @property
+    def reads_thumbnail(self) -> bool:
+        """Whether `maps` needs no more of a picture than its thumbnail."""
+        return self._graph is not None
+
     def _on_planes(self, planes: Array, strength: float) -> list[Array]:
         gain, offset = self.maps(planes.transpose(1, 2, 0))
         return [apply_maps(planes[c, ..., None], gain, offset[[c]], strength) for c in range(3)]

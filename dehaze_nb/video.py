@@ -76,9 +76,8 @@ class _Frames:
         """The next frame's result, ready to encode."""
         source = frame.reformat(**self.form)
         planes = planes_of(source)
-        card = self.live.dehazer.card
-        if card.architecture == "swift":
-            seen = self.coding.thumbnail(planes, sharp=card.options.get("sharp", False))
+        if (dehazer := self.live.dehazer).reads_thumbnail:
+            seen = self.coding.thumbnail(planes, sharp=dehazer.card.options.get("sharp", False))
         else:
             seen = self.coding.rgb(planes, 640)
         gain, offset = (np.rot90(each, -self.turns, (1, 2)) for each in self.live.maps(self._upright(seen)))
