@@ -1,6 +1,8 @@
+import logging
 import shutil
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 from PIL import Image
 
 from dehaze_nb import dehaze
+from dehaze_nb.cli import main
 from dehaze_nb.images.photos import Photo, read_photo, read_rgb
 from dehaze_nb.images.saving import write_photo
 
@@ -86,3 +89,29 @@ def test_synthesize_train_evaluate(cli, samples, tmp_path):
     rows = pd.read_csv(tmp_path / "scores.csv")
     assert f"6 pairs: PSNR {rows.psnr.mean():.2f} dB" in done.stdout
     assert "Protocol" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("broken", "arguments"),
+    [
+        ("media.sources._connect", ["-", "-o", "b.mkv"]),  # the thread that receives
+        ("media.folders.write_photo", ["photos"]),  # those that share a folder
+    ],
+)
+def test_a_failure_in_a_thread_ends_in_one_line(photo, tmp_path, monkeypatch, capsys, broken, arguments):
+    def fail(*_, **__):
+        assert threading.current_thread() is not threading.main_thread()
+        raise TypeError("not\nforeseen")
+
+    (tmp_path / "photos").mkdir()
+    for name in "ab":
+        shutil.copy(photo, tmp_path / f"photos/{name}{photo.suffix}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(f"dehaze_nb.{broken}", fail)
+    monkeypatch.setattr(sys, "argv", ["dehaze-nb", "run", *arguments])
+    monkeypatch.setattr(logging.getLogger("dehaze_nb"), "handlers", [])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    lines = capsys.readouterr().err.splitlines()
+    assert ended.value.code == 1 and len(lines) == (2 if arguments == ["photos"] else 1)
+    assert all("TypeError: not foreseen" in line for line in lines)

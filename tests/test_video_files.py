@@ -220,3 +220,12 @@ def test_transparency_survives_where_it_can(run, rgb, caplog):
         assert apart(next(reader.decode(video=0)).to_ndarray(format="rgba")[..., 3], alpha) < 2 and not caplog.text
     run(content, ".mov", ".mp4")
     assert "the transparency" in caplog.text
+
+
+def test_tags_that_are_not_utf8_are_kept_byte_for_byte(run, rgb):
+    def describe(writer, video):
+        for each in (writer, *writer.streams):
+            each.metadata["title"] = "caf?"
+
+    content = clip("matroska", rgb, sounds=[("aac", "mono")], prepare=describe).replace(b"caf?", b"caf\xe9")
+    assert run(content, ".mkv").read_bytes().count(b"caf\xe9") == 3

@@ -6,9 +6,11 @@
 __all__ = ['app', 'main']
 
 # %% ../../nbs/library/17_cli/06_program.ipynb #db35d318
-import gc
 import logging
+import os
 import sys
+import traceback
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -69,19 +71,25 @@ _EXTRAS = {
 }
 
 
+def _unforeseen(error: Exception) -> str:
+    """One line on a failure that has no message of ours, with the place where it happened."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    return f"{cause} (at {Path(place.filename).name}:{place.lineno}; set DEHAZE_TRACEBACK=1 to see the calls)"
+
+
 def main() -> None:
-    """The `dehaze-nb` program: a fault of the user's ends in one line and exit status 1."""
+    """The `dehaze-nb` program: any failure, in whichever thread, ends in one line and exit status 1."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a file's name may be in any encoding
-    logging.getLogger("dehaze_nb").addHandler(notes := logging.StreamHandler())
+    notes = logging.StreamHandler()
     notes.setFormatter(logging.Formatter("dehaze-nb: %(message)s"))
+    logging.getLogger("dehaze_nb").addHandler(notes)
     command = "".join(sys.argv[1:2])
-    if command in ("run", "measure", "horizon"):  # Numba would spend a fifth of a short run loading SciPy's algebra
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
     try:
         with needing(_EXTRAS.get(command, "networks")):
             app()
-    except (DehazeError, OSError) as error:
-        complain(error)
+    except Exception as error:
+        if os.environ.get("DEHAZE_TRACEBACK"):
+            traceback.print_tb(error.__traceback__)
+        complain(error if isinstance(error, DehazeError | OSError) else _unforeseen(error))
         sys.exit(1)
-    finally:
-        gc.freeze()  # or Python would spend a fifth of a short run collecting Numba's objects on its way out

@@ -22,7 +22,7 @@ from .pixels import Array, as_uint8, reduced_size
 def open_video(path: Path) -> Any:
     """PyAV's reader of a video file."""
     allowed = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
-    reader = av.open(str(path.absolute()), container_options=allowed, metadata_errors="replace")
+    reader = av.open(str(path.absolute()), container_options=allowed)
     if not reader.streams.video:
         reader.close()
         raise DehazeError("holds no video")

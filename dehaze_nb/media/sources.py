@@ -43,7 +43,7 @@ def _connect(source: str) -> Any:
     options |= {"overrun_nonfatal": "1", "buffer_size": "4000000"}  # UDP's, for a burst such as a key frame
     name = source if scheme else "pipe:0" if source == "-" else f"file:{Path(source).absolute()}"
     timeout = (2 * PATIENCE, PATIENCE) if scheme else None
-    return av.open(name, container_options=options, metadata_errors="replace", timeout=timeout)
+    return av.open(name, container_options=options, timeout=timeout)
 
 # %% ../../nbs/library/13_media/09_sources.ipynb #aa8e2aaa
 @dataclass
@@ -144,13 +144,20 @@ class Source:
             pause = min(2 * pause, 30)
         return None
 
+    def _receive_or_fail(self) -> None:
+        """The receiving thread. Its failure is raised to the reader, who would otherwise wait for ever."""
+        try:
+            self._receive()
+        except Exception as error:
+            self._put(error)
+
     def _arrivals(self) -> Iterator[tuple[float, Any]]:
         while not self.stopping:
             try:
                 arrived, item = self._queue.get(timeout=0.1)
             except Empty:
                 continue
-            if isinstance(item, DehazeError):
+            if isinstance(item, Exception):
                 raise item
             if item is None:
                 return
@@ -158,7 +165,7 @@ class Source:
 
     def __iter__(self) -> Generator[tuple[float, Any], None, None]:
         """Each frame, or packet of another track, after its arrival by `time.monotonic`. `stopping` ends it."""
-        Thread(target=self._receive, daemon=True).start()
+        Thread(target=self._receive_or_fail, daemon=True).start()
         timeline, decoding = Timeline(10), None
         try:
             for arrived, item in self._arrivals():

@@ -110,7 +110,7 @@ def _transcode(source: Path, scratch: Path, target: Path, dehazer: Dehazer, look
             tracks = add_tracks(reader, video, writer, container, left_out)
             writer.start_encoding()
             _write_all(_progressive(_contents(reader, video, tracks)), picture, writer, video.frames or None)
-    with av.open(str(scratch.absolute()), metadata_errors="replace") as written:
+    with av.open(str(scratch.absolute())) as written:
         lost = [key for key in tags if key.lower() not in {each.lower() for each in written.metadata}]
     return left_out + [f"the tags {' and '.join(lost)}"] * bool(lost)
 
