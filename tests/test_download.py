@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import signal
 import socket
+import subprocess
 import threading
 import time
 from collections import Counter
@@ -15,24 +17,28 @@ import pytest
 from PIL import Image
 
 from dehaze_nb import DehazeError
-from dehaze_nb.data.download import UNFINISHED, download, require
-from dehaze_nb.data.sources import Source
+from dehaze_nb.data.download import THREADS, UNFINISHED, download, require
+from dehaze_nb.data.lists import read_rows
+from dehaze_nb.data.sources import ListedFile, select_sources
 
 
 @pytest.fixture
 def server():
-    """Serves `answers`: for each path a list of statuses and bodies, of which the last one repeats."""
-    state = SimpleNamespace(answers={}, asked=Counter(), times=[])
+    """Serves `answers`: for each path a list of (status, body, *headers), of which the last one repeats."""
+    state = SimpleNamespace(answers={}, asked=Counter(), times=[], over=threading.Event())
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             answers = state.answers.get(path := unquote(self.path), [(404, b"")])
-            status, body = answers[min(state.asked[path], len(answers) - 1)]
+            status, body, *headers = answers[min(state.asked[path], len(answers) - 1)]
             state.asked[path] += 1
             state.times.append(time.monotonic())
+            if status is None:  # a server that hangs
+                return state.over.wait()
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
-            self.send_header("Retry-After", "1")
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
 
@@ -40,9 +46,10 @@ def server():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
+        threading.Thread(target=running.serve_forever, args=[0.02], daemon=True).start()
         state.url = f"http://127.0.0.1:{running.server_port}"
         yield state
+        state.over.set()
         running.shutdown()
 
 
@@ -51,13 +58,16 @@ def offer(server, name, *first, step="resize-q90", group="test/hsts"):
     content, path = buffer.getvalue(), f"a folder/{name} #1%.png"
     server.answers[f"/someone/photos/c0ffee/{path}"] = [*first, (200, content)]
     digest = hashlib.sha256(content).hexdigest()
-    return Source(f"{group}/hazy/{name}.jpg", "someone/photos", "c0ffee", path, digest, len(content), (20, 15), step)
+    return ListedFile(
+        f"{group}/hazy/{name}.jpg", "someone/photos", "c0ffee", path, digest, len(content), (20, 15), step
+    )
 
 
 def write_list(folder, sources):
     folder.mkdir()
     rows = [[*astuple(each)[:6], *each.size, each.step] for each in sources]
-    (folder / "sources.csv").write_text("\n".join(["header", *(",".join(map(str, row)) for row in rows)]))
+    header = "file,repository,commit,path,sha256,bytes,width,height,step"
+    (folder / "sources.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
 
 
 def test_files_are_remade_and_a_second_run_fetches_only_what_is_missing(server, tmp_path):
@@ -69,9 +79,44 @@ def test_files_are_remade_and_a_second_run_fetches_only_what_is_missing(server, 
     require(["test/hsts", "test"], tmp_path)
 
 
-def test_it_waits_when_told_to(server, tmp_path):
-    assert not list(download([offer(server, "a", (429, b""), (429, b""))], tmp_path, server.url))
-    assert len(server.times) == 3 and server.times[2] - server.times[0] >= 2
+def test_the_shipped_lines_serve_a_downloaded_horizon_set(server, tmp_path):
+    assert not list(download([offer(server, "a", group="test/horizon")], tmp_path, server.url))
+    labelled = {f"test/horizon/images/{row['file']}" for row in read_rows(tmp_path / "test/horizon/horizon.csv")}
+    assert labelled == {each.file for each in select_sources(["test/horizon"], tmp_path)}
+    (tmp_path / "test/horizon/horizon.csv").unlink()
+    with pytest.raises(DehazeError, match="dehaze-nb data test/horizon"):
+        require(["test/horizon"], tmp_path)
+
+
+@pytest.mark.parametrize("status", [429, 403, 503])
+def test_it_waits_when_told_to_and_says_so(server, tmp_path, capsys, status):
+    assert not list(download([offer(server, "a", (status, b"", ("Retry-After", "1")))], tmp_path, server.url))
+    assert len(server.times) == 2 and server.times[1] - server.times[0] >= 1
+    assert f"limits requests (status {status}). Waiting 1 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("time_given", ["86400", "Fri, 31 Dec 2100 23:59:59 GMT"])
+def test_a_block_that_is_too_long_ends_it_at_once(server, tmp_path, time_given):
+    with pytest.raises(DehazeError, match="goes on from here later"):
+        list(download([offer(server, "a", (429, b"", ("Retry-After", time_given)))], tmp_path, server.url))
+    assert (tmp_path / "test/hsts" / UNFINISHED).exists()
+
+
+def test_all_threads_share_the_pause_and_one_ctrl_c_ends_it(program, server, tmp_path):
+    blocked = [offer(server, number, (403, b"", ("Retry-After", "1800"))) for number in range(40)]
+    write_list(tmp_path / "d", [offer(server, "hangs", (None, b"")), *blocked])
+    command = [program, "data", "--data", tmp_path / "d", "--mirror", server.url]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as running:
+        try:
+            assert "Waiting 30 min" in running.stderr.readline()
+            running.send_signal(signal.SIGINT)
+            assert running.wait(25) == 130  # sooner than the request that hangs would time out
+        finally:
+            running.kill()
+        assert "Traceback" not in running.stderr.read()
+    assert sum(server.asked.values()) <= THREADS
 
 
 def test_what_has_gone_is_named_and_the_rest_is_made(server, tmp_path):

@@ -17,18 +17,22 @@ from ..images.files import DehazeError
 
 # %% ../../nbs/library/17_cli/04_datasets.ipynb #543f9c29
 def fetch_data(
-    sets: Annotated[list[str] | None, Argument(help="Such as test/hsts, or train, test or real. Default: all.")] = None,
+    sets: Annotated[
+        list[str] | None,
+        Argument(help="Such as test/hsts or published; or train, test or real. Default: all but the two -500 sets."),
+    ] = None,
     data: Data = None,
     mirror: Annotated[
         str, Option(help="An original is at MIRROR/repository/commit/path.")
     ] = "https://raw.githubusercontent.com",
     dry_run: Annotated[bool, Option("--dry-run", help="State the size and the terms, and stop.")] = False,
 ) -> None:
-    """Download the data sets that sources.csv, in the data folder, lists. The same command resumes."""
+    """Download the data sets, and other authors' weights. The same command resumes."""
     from dehaze_nb.data.download import download, statement
     from dehaze_nb.data.sources import data_folder, select_sources
 
-    wanted = select_sources(sets or [], folder := data_folder(data))
+    folder = data_folder(data)
+    wanted = select_sources(sets or [], folder)
     typer.echo(statement(wanted, folder))
     if not dry_run:
         try:
