@@ -1,4 +1,3 @@
-import logging
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import pytest
 from PIL import Image
 
 from dehaze_nb import dehaze
-from dehaze_nb.cli import main
 from dehaze_nb.images.photos import Photo, read_photo, read_rgb
 from dehaze_nb.images.saving import write_photo
 
@@ -98,7 +96,7 @@ def test_synthesize_train_evaluate(cli, samples, tmp_path):
         ("media.folders.write_photo", ["photos"]),  # those that share a folder
     ],
 )
-def test_a_failure_in_a_thread_ends_in_one_line(photo, tmp_path, monkeypatch, capsys, broken, arguments):
+def test_a_failure_in_a_thread_ends_in_one_line(command, photo, tmp_path, monkeypatch, broken, arguments):
     def fail(*_, **__):
         assert threading.current_thread() is not threading.main_thread()
         raise TypeError("not\nforeseen")
@@ -106,12 +104,13 @@ def test_a_failure_in_a_thread_ends_in_one_line(photo, tmp_path, monkeypatch, ca
     (tmp_path / "photos").mkdir()
     for name in "ab":
         shutil.copy(photo, tmp_path / f"photos/{name}{photo.suffix}")
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(f"dehaze_nb.{broken}", fail)
-    monkeypatch.setattr(sys, "argv", ["dehaze-nb", "run", *arguments])
-    monkeypatch.setattr(logging.getLogger("dehaze_nb"), "handlers", [])
-    with pytest.raises(SystemExit) as ended:
-        main()
-    lines = capsys.readouterr().err.splitlines()
-    assert ended.value.code == 1 and len(lines) == (2 if arguments == ["photos"] else 1)
+    lines = command("run", *arguments, status=1).err.splitlines()
+    assert len(lines) == (2 if arguments == ["photos"] else 1)
     assert all("TypeError: not foreseen" in line for line in lines)
+
+
+@pytest.mark.parametrize("name", ["run", "horizon", "measure"])
+def test_a_second_output_is_refused(command, photo, tmp_path, name):
+    assert "2 times" in command(name, photo, "-o", "a.png", "--output=b.png", status=1).err
+    assert list(tmp_path.iterdir()) == [photo]

@@ -31,7 +31,7 @@ from dehaze_nb.cli.options import (
     passed_over,
 )
 from ..images.files import HEIC_SUFFIXES, PHOTO_SUFFIXES, VIDEO_SUFFIXES, DehazeError
-from ..media.addresses import is_stream, shown
+from ..media.addresses import is_stream
 
 if TYPE_CHECKING:
     from dehaze_nb.runtime.inference import Dehazer, Look
@@ -136,7 +136,7 @@ def run(
 
     streams = [name for name in [*inputs, output] if name and is_stream(name)]
     if streams and (len(inputs) > 1 or output is None or Path(inputs[0]).is_dir()):
-        raise DehazeError(f"{shown(streams[0])}: a stream needs one input that is no folder, and -o")
+        raise DehazeError("a stream needs one input that is no folder, and -o")
     if report == output == "-":
         raise DehazeError("--report and -o cannot both use standard output")
     with ExitStack() as stack:

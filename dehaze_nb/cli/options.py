@@ -7,7 +7,6 @@ __all__ = ['Model', 'Device', 'Data', 'Overwrite', 'complain', 'passed_over', 'f
 
 # %% ../../nbs/library/17_cli/01_options.ipynb #77b5f40d
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,8 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from ..images.files import DehazeError
-from ..media.addresses import shown
+from ..images.files import DehazeError, without_passwords
 
 # %% ../../nbs/library/17_cli/01_options.ipynb #52196704
 Model = Annotated[
@@ -33,12 +31,15 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace results that exi
 
 # %% ../../nbs/library/17_cli/01_options.ipynb #a5ea4a5e
 def complain(message: object) -> None:
-    safe = re.sub(r"\b(rtsps?|rtmp|https?):/\S*[^\s:]", lambda address: shown(address[0]), str(message))
-    typer.echo(f"dehaze-nb: {safe}", err=True)
+    """Print one line on standard error."""
+    typer.echo(f"dehaze-nb: {without_passwords(str(message))}", err=True)
 
 
 def passed_over(paths: list[Path]) -> str:
-    named = ", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3)
+    """A line that counts what a search passed over, and names the first few."""
+    named = ", ".join(map(str, paths[:3]))
+    if len(paths) > 3:
+        named += ", ..."
     return f"Passed over {len(paths)} hidden, linked or unreadable folders, or files of other formats: {named}"
 
 

@@ -12,7 +12,7 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from .pixels import Array, colour_of, full_scale
+from .pixels import Array, colour_count, colour_of, full_scale, has_alpha
 
 # %% ../../nbs/library/01_images/03_encodings.ipynb #b5668a30
 CODES = np.linspace(0, 1, 65536)
@@ -68,16 +68,19 @@ class Encoding:
 
     def twin(self, pixels: Array) -> Array:
         """The sRGB twin of `(H, W, C)` pixels, as 16-bit RGB with any alpha."""
-        twin = np.empty((*pixels.shape[:2], 4 - pixels.shape[2] % 2), np.uint16)
+        twin = np.empty((*pixels.shape[:2], 4 if has_alpha(pixels) else 3), np.uint16)
         for rows in _strips(pixels):
             twin[rows, :, :3] = self._unclipped(colour_of(pixels[rows])).clip(0, 1) * 65535 + 0.5
-            if twin.shape[2] == 4:
+            if has_alpha(pixels):
                 twin[rows, :, 3] = pixels[rows, :, -1] * (65535 / full_scale(pixels.dtype))
         return twin
 
     def applied(self, operation: Callable[[Array], Array], pixels: Array) -> Array:
         """Integer pixels after an operation on their twin. A pixel that it leaves alone keeps its value."""
-        after, result, colours = operation(before := self.twin(pixels)), pixels.copy(), 3 if pixels.shape[2] > 2 else 1
+        before = self.twin(pixels)
+        after = operation(before)
+        result = pixels.copy()
+        colours = colour_count(pixels)
         for rows in _strips(pixels):
             change = (after[rows, :, :3].astype(np.float32) - before[rows, :, :3]) / 65535
             light = _power(self._unclipped(colour_of(pixels[rows])) + change, _GAMMA)
@@ -88,13 +91,21 @@ class Encoding:
 
 # %% ../../nbs/library/01_images/03_encodings.ipynb #7f0b8c5a
 def _strips(pixels: Array) -> list[slice]:
+    """Bands of rows whose float copies fit in the processor's cache."""
     rows = 1 + 2**16 // pixels.shape[1]
     return [slice(top, top + rows) for top in range(0, len(pixels), rows)]
 
 # %% ../../nbs/library/01_images/03_encodings.ipynb #b1c2b3fd
+_BT2020 = 9
+_ORDINARY = 0.045  # sRGB's own curve, and exponents from 2.0 to 2.4, stay within this much of 2.2
+
+
 def _unless_ordinary(light: Array, primaries: int = 1) -> Encoding | None:
-    encoding = Encoding(light.astype(np.float32), np.array(_PRIMARIES.get(primaries, np.eye(3)), np.float32))
-    return encoding if np.abs(encoding.tone - CODES).max() > 0.045 or primaries == 9 else None
+    matrix = np.array(_PRIMARIES.get(primaries, np.eye(3)), np.float32)
+    encoding = Encoding(light.astype(np.float32), matrix)
+    if np.abs(encoding.tone - CODES).max() > _ORDINARY or primaries == _BT2020:
+        return encoding
+    return None
 
 
 @cache
@@ -115,7 +126,8 @@ def encoding_of_profile(profile: bytes) -> Encoding | None:
 
     if (place := profile.find(b"cicp\0\0\0\0")) > 0:
         return encoding_of(profile[place + 9], profile[place + 8])
-    codes, grey = np.linspace(0, 1, 257) ** 2, profile[16:20] == b"GRAY"
+    codes = np.linspace(0, 1, 257) ** 2  # denser in the shadows, where curves bend most
+    grey = profile[16:20] == b"GRAY"
     steps = np.rint(65535 * codes).astype(np.uint16)[None, :, None].repeat(1 if grey else 3, 2)
     ramp = pyvips.Image.new_from_array(steps, interpretation="grey16" if grey else "rgb16").copy()
     ramp.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)

@@ -17,8 +17,8 @@ from typing import Any
 
 import av
 
-from ..images.files import DehazeError
-from .addresses import scheme_of, shown
+from ..images.files import DehazeError, shown
+from .addresses import scheme_of
 from .picture import Deinterlacer
 from .tracks import Timeline
 

@@ -20,10 +20,10 @@ import numpy as np
 
 from ..horizon import Horizon
 from ..horizon.tracking import HorizonTracker
-from ..images.files import DehazeError, report_left_out
+from ..images.files import DehazeError, report_left_out, shown
 from ..images.frames import upright_pixels
 from ..images.pixels import Array
-from .addresses import is_stream, scheme_of, shown
+from .addresses import is_stream, scheme_of
 from .picture import Picture
 from .sources import PATIENCE, Source
 from .tracks import CONTAINERS, Container, Copied, add_tracks, codec_of, container_for

@@ -17,7 +17,7 @@ import av
 from tqdm.auto import tqdm
 
 from ..images.files import DehazeError, atomic, report_left_out
-from ..images.frames import open_video
+from ..images.frames import open_video, picture_of
 from .picture import Deinterlacer, Picture
 from .tracks import CONTAINERS, Copied, Timeline, add_tracks, container_for, options_for, tags_of
 from ..runtime.inference import Dehazer, Look
@@ -94,7 +94,7 @@ def _write_all(contents: Iterator[Any], picture: Picture, writer: Any, total: in
 def _transcode(source: Path, scratch: Path, target: Path, dehazer: Dehazer, look: Look) -> list[str]:
     """Write the video to `scratch` as `target`'s kind, and return what was left out."""
     with open_video(source) as reader:
-        first = next(_contents(reader, reader.streams.best("video") or reader.streams.video[0], {}), None)
+        first = next(_contents(reader, picture_of(reader), {}), None)
     if first is None:
         raise DehazeError("holds no frames")
     with open_video(source) as reader:
