@@ -31,7 +31,10 @@ from .images.saving import write_photo
 from .images.tensors import imagenet_normalised, luma, read_tensor, resize, to_array, to_tensor
 
 # %% ../nbs/library/06_depth.ipynb #856fa65b
-GRID = (18, 24)
+GRID = (18, 24)  # rows and columns of patches
+_PATCH = 14  # DINOv2's, in pixels
+_LAYER_WIDTH = 384
+_MIDDLE_LAYER = 8
 PROBES = Path(str(files("dehaze_nb"))) / "depth-probes.safetensors"
 
 
@@ -48,37 +51,46 @@ def _backbone() -> nn.Module:
 @torch.no_grad()
 def patch_features(image: Tensor) -> Tensor:
     """Features from a middle and the last layer, `(patches, 768)`, for one image."""
-    small = resize(image, (14 * GRID[0], 14 * GRID[1]), antialias=True)
+    small = resize(image, (_PATCH * GRID[0], _PATCH * GRID[1]), antialias=True)
     output = _backbone()(imagenet_normalised(small), output_hidden_states=True)
-    layers = [output.hidden_states[8], output.last_hidden_state]
-    return torch.cat([F.layer_norm(layer[0, 1:], (384,)) for layer in layers], 1)
+    layers = [output.hidden_states[_MIDDLE_LAYER], output.last_hidden_state]
+    return torch.cat([F.layer_norm(layer[0, 1:], (_LAYER_WIDTH,)) for layer in layers], 1)
 
 # %% ../nbs/library/06_depth.ipynb #d5a3dde6
 def _lowest_sky(sky: Tensor) -> int:
     """The row just below the lowest sky, or 0 if there is none."""
-    rows = ((sky > 0.5).sum(1) >= 1).nonzero()
-    return int(rows.max()) + 1 if len(rows) and (sky > 0.5).float().mean() > 0.01 else 0
+    is_sky = sky > 0.5
+    if is_sky.float().mean() <= 0.01:  # a few stray patches are no sky
+        return 0
+    return int(is_sky.any(1).nonzero().max()) + 1
 
 
 def patch_labels(item: Item) -> Tensor:
     """Sky, ground and nearness of each patch, `(patches, 3)`; NaN where the item does not tell."""
     depth, sky = F.adaptive_avg_pool2d(to_tensor(read_scene(item)[1])[0], GRID)
     labels = torch.full((3, *GRID), math.nan)
+    sky_label, ground_label, nearness_label = labels
     if item.sky:
-        labels[0] = sky
-        labels[1, : max(_lowest_sky(sky) - 1, 0)], labels[1, -4:, 6:-6] = 0, 1
+        sky_label[:] = sky
+        ground_label[: max(_lowest_sky(sky) - 1, 0)] = 0
+        ground_label[-4:, 6:-6] = 1  # the bottom centre
     else:
         nearness = -(depth + 0.02).log()
-        labels[0], labels[2] = 0, nearness - nearness.mean()
-        labels[1] = (torch.gradient(nearness, dim=0)[0] / 0.04 - 0.5).clamp(0, 1)
+        floor_slope = 0.04  # about what nearness gains from one row of floor to the next
+        sky_label[:] = 0
+        nearness_label[:] = nearness - nearness.mean()
+        ground_label[:] = (torch.gradient(nearness, dim=0)[0] / floor_slope - 0.5).clamp(0, 1)
     return labels.flatten(1).T
 
 
 def fit_probes(features: Tensor, labels: Tensor, ridge: float = 0.05) -> dict[str, Tensor]:
     """The probes' weights `(768, 3)` and biases, from the features and labels of many patches."""
-    weights, biases = [], []
+    weights = []
+    biases = []
     for label in labels.T:
-        x, y = features[~label.isnan()], label[~label.isnan()]
+        known = ~label.isnan()
+        x = features[known]
+        y = label[known]
         centred = x - x.mean(0)
         weights.append(torch.linalg.solve(centred.T @ centred + ridge * len(x) * torch.eye(x.shape[1]), centred.T @ y))
         biases.append(y.mean() - x.mean(0) @ weights[-1])
@@ -94,23 +106,34 @@ def refit_probes(data: Sequence[Path], path: Path = PROBES) -> None:
         scratch.write_bytes(save(fit_probes(features, torch.cat([patch_labels(item) for item in labelled]))))
 
 # %% ../nbs/library/06_depth.ipynb #c9f0a973
+_UNSEEN_HORIZON = -6  # with no sky in view, the horizon is taken to lie this many rows above the picture
+_GEOMETRY_WEIGHT = 0.7
+_PROBE_WEIGHT = 0.9
+
+
 def scene_layout(features: Tensor, probes: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Log distance and sky on the patch grid."""
     sky, ground, nearness = (features @ probes["weight"] + probes["bias"]).T.reshape(3, *GRID)
-    horizon = min(_lowest_sky(sky), GRID[0] - 3) or -6
+    horizon = min(_lowest_sky(sky), GRID[0] - 3) or _UNSEEN_HORIZON
     steps = (2 * ground - 0.2).clamp(0.15, 1) / (GRID[0] - horizon)
     walked = (1 - steps.flip(0).cumsum(0).flip(0)).clamp_min(0) + 0.06
-    distance = -0.7 * walked.log() - 0.9 * nearness
-    looks = F.normalize(features[:, 384:] - features[:, 384:].mean(0), dim=1)
+    distance = -_GEOMETRY_WEIGHT * walked.log() - _PROBE_WEIGHT * nearness
+
+    last_layer = features[:, _LAYER_WIDTH:]
+    looks = F.normalize(last_layer - last_layer.mean(0), dim=1)
     places = torch.cartesian_prod(torch.arange(GRID[0]) / 1.5, torch.arange(GRID[1]) / 5.0)
-    affinity = 8 * looks @ looks.T - torch.cdist(places, places).square() / 2 - 20 * (sky.flatten() > 0.5)
+    alike = 8 * looks @ looks.T
+    apart = torch.cdist(places, places).square() / 2
+    shut_out = 20 * (sky.flatten() > 0.5)  # the sky has no distance to share
+    affinity = alike - apart - shut_out
     return (affinity.softmax(1) @ distance.flatten()).view(GRID), sky
 
 
 def depth_and_sky(image: Tensor, features: Tensor, probes: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """The layout, fitted to the image's edges by a guided filter."""
     size = (8 * GRID[0], 8 * GRID[1])
-    guide, maps = resize(image, size, antialias=True), resize(torch.stack(scene_layout(features, probes))[None], size)
+    guide = resize(image, size, antialias=True)
+    maps = resize(torch.stack(scene_layout(features, probes))[None], size)
     sky = guided_blur(guide, (3 * maps[:, 1:] - 1).clamp(0, 1), 17, 1e-3)
     distance = guided_blur(luma(guide), maps[:, :1], 11, 3e-3)
     sky = (2.5 * sky - 0.75).clamp(0, 1)

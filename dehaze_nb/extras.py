@@ -44,7 +44,8 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
-        if not (holders := [name for name, libraries in EXTRAS.items() if missing in libraries]):
+        holders = [name for name, libraries in EXTRAS.items() if missing in libraries]
+        if not holders:
             raise
         wanted = max(extra, holders[0], key=list(EXTRAS).index)
         command = f'{shlex.quote(sys.executable)} -m pip install "dehaze-nb[{wanted}]"'

@@ -48,7 +48,8 @@ class Sheet:
     """A picture that a notebook stores as JPEG, a tenth the size of a PNG. `shows` describes it in words."""
 
     def __init__(self, image: Image.Image, shows: str = "") -> None:
-        self.image, self.shows = image, shows
+        self.image = image
+        self.shows = shows
 
     @classmethod
     def of(cls, figure: "Figure") -> "Sheet":
@@ -60,8 +61,10 @@ class Sheet:
 
     def captioned(self, text: str) -> "Sheet":
         """The picture above a text, in as many lines as it needs."""
-        lines = textwrap.wrap(text, max(20, self.image.width // 6))
-        page = ImageOps.expand(self.image, (0, 0, 0, 16 * len(lines) + 6), "white")
+        letter_width = 6
+        line_height = 16
+        lines = textwrap.wrap(text, max(20, self.image.width // letter_width))
+        page = ImageOps.expand(self.image, (0, 0, 0, line_height * len(lines) + 6), "white")
         ImageDraw.Draw(page).text((4, self.image.height + 4), "\n".join(lines), "firebrick", ImageFont.load_default(12))
         return Sheet(page, f"{self.shows}. {text}")
 
@@ -81,7 +84,8 @@ class Sheet:
 # %% ../nbs/library/03_pictures.ipynb #687d033e
 def sheet(*rows: Mapping[str, Tensor], width: int = 240) -> Sheet:
     """Rows of labelled images, each `width` pixels wide. One-channel maps are drawn in grey, 0 as black."""
-    label, gap = 20, 4
+    label = 20  # pixels above each image, for its title
+    gap = 4
     heights: Sequence[int] = [max(round(width * i.shape[2] / i.shape[3]) for i in row.values()) for row in rows]
     size = (max(map(len, rows)) * (width + gap) - gap, sum(heights) + label * len(rows))
     page = Image.new("RGB", size, "white")

@@ -21,14 +21,18 @@ from ..images.pixels import Array, reduced
 
 # %% ../../nbs/library/05_data/05_footage.ipynb #e816f55c
 MOST_PICTURES = 1000
+_LONG_SIDE = 512
+_FRAME_STEP = 5  # neighbouring frames teach nothing new
 
 
 def thinned(pictures: Iterable[Array], most: int) -> list[Array]:
     """At most `most` of the pictures, evenly spread, without ever holding more."""
-    kept, stride = list[Array](), 1
+    kept: list[Array] = []
+    stride = 1
     for number, picture in enumerate(pictures):
         if number % stride == 0 and len(kept) == most:
-            kept, stride = kept[::2], 2 * stride
+            kept = kept[::2]
+            stride *= 2
         if number % stride == 0:
             kept.append(picture)
     return kept
@@ -37,16 +41,16 @@ def thinned(pictures: Iterable[Array], most: int) -> list[Array]:
 def _pictures(source: Path) -> Iterator[Array]:
     for path in [source] if source.is_file() else find_photos(source, VIDEO_SUFFIXES):
         if path.suffix.lower() in VIDEO_SUFFIXES:
-            yield from (pixels for _, pixels in upright_frames(path, 512, every=5))
+            yield from (pixels for _, pixels in upright_frames(path, _LONG_SIDE, every=_FRAME_STEP))
         else:
-            yield reduced(read_rgb(path), 512)
+            yield reduced(read_rgb(path), _LONG_SIDE)
 
 
 def read_footage(sources: Sequence[Path]) -> list[Array]:
     """The pictures of these photos, videos and folders."""
-    pictures = [
-        each for source in sources for each in thinned(_pictures(source), max(2, MOST_PICTURES // len(sources)))
-    ]
+    pictures = []
+    for source in sources:
+        pictures += thinned(_pictures(source), max(2, MOST_PICTURES // len(sources)))
     if sources and not pictures:
         raise DehazeError(f"{', '.join(map(str, sources))}: holds no photos or videos")
     return pictures
@@ -54,11 +58,14 @@ def read_footage(sources: Sequence[Path]) -> list[Array]:
 
 def footage_views(pictures: Sequence[Array], count: int, size: int, seed: int) -> Tensor:
     """A batch of `count` random crops, some mirrored, resized to squares of `size`."""
-    random, views = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    views = []
     for picture in (pictures[i] for i in random.integers(len(pictures), size=count)):
         sides = np.minimum(random.uniform(0.5, 1.1) * random.uniform(1, 1.25, 2), 1)
         top, left = (random.random(2) * (1 - sides) * picture.shape[:2]).astype(int)
         height, width = np.ceil(sides * picture.shape[:2]).astype(int)
         view = cv2.resize(picture[top : top + height, left : left + width], (2 * size, 2 * size))
-        views.append(cv2.resize(view, (size, size), interpolation=cv2.INTER_AREA)[:, :: random.choice([1, -1])])
+        view = cv2.resize(view, (size, size), interpolation=cv2.INTER_AREA)
+        direction = random.choice([1, -1])
+        views.append(view[:, ::direction])
     return torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2) / 255

@@ -22,13 +22,13 @@ from ..images.tensors import to_array, to_tensor
 # %% ../../nbs/library/05_data/04_paired_sets.ipynb #6d942c10
 def _claim(output: Path, settings: dict[str, object], items: list[Item]) -> None:
     """Mark an empty folder as this set's, or check that it is."""
-    photos = zlib.crc32(
-        repr([(item.clear.stem, item.clear.stat().st_size, bool(item.depth)) for item in items]).encode()
-    )
-    marker, text = output / ".dehaze-nb-pairs", json.dumps(settings | {"photos": photos})
+    photos = [(item.clear.stem, item.clear.stat().st_size, bool(item.depth)) for item in items]
+    marker = output / ".dehaze-nb-pairs"
+    text = json.dumps(settings | {"photos": zlib.crc32(repr(photos).encode())})
     for folder in (output, output / "hazy", output / "clear"):
         clear_parts(folder)
-    if output.exists() and any(output.iterdir()) and not (marker.is_file() and marker.read_text() == text):
+    begun_here = marker.is_file() and marker.read_text() == text
+    if output.exists() and any(output.iterdir()) and not begun_here:
         raise DehazeError(f"{output}: is not empty, and was not begun by this same command; choose a new folder")
     with atomic(marker) as scratch:
         scratch.write_text(text)
@@ -49,13 +49,15 @@ def synthesize_folder(
         raise DehazeError(f"no haze recipe {recipe!r}; choose from {', '.join(RECIPES)}")
     if items[0].hazy:
         raise DehazeError(f"{items[0].hazy}: the set already holds pairs; pass its folder of clear photos")
-    if len(stems := {item.clear.stem: item.clear for item in items}) < len(items):
+    stems = {item.clear.stem: item.clear for item in items}
+    if len(stems) < len(items):
         twin = next(item.clear for item in items if stems[item.clear.stem] != item.clear)
         raise DehazeError(f"{twin} and {stems[twin.stem]} have the same name; rename one")
     _claim(output, {"recipe": recipe, "seed": seed}, items)
     for item in tqdm(items, disable=quiet, delay=1):
         names = {copy: f"{item.clear.stem}~{copy}.png" for copy in range(1, copies + 1)}
-        if not (due := [copy for copy, name in names.items() if not (output / "clear" / name).exists()]):
+        due = [copy for copy, name in names.items() if not (output / "clear" / name).exists()]
+        if not due:
             continue
         clear, maps = map(to_tensor, read_scene(item))
         for copy in due:

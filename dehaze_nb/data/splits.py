@@ -6,20 +6,25 @@
 __all__ = ['scenes', 'fingerprint', 'fixed_splits', 'split', 'training_split']
 
 # %% ../../nbs/library/05_data/02_splits.ipynb #a8b130e8
-import csv
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 
 from .datasets import Item, find_items
+from .lists import read_rows, shipped_list
 from ..images.files import DehazeError
 
 # %% ../../nbs/library/05_data/02_splits.ipynb #0f72515d
+_RUN_OF_FRAMES = re.compile(r"cam-[^_]+(?=_)|harbour(?=_)|camvid_[^-]+|usv(?=_)|(?=\d+$)")
+_FIXED_CAMERAS = ("cam-", "harbour")
+_LONGEST_BLOCK = 20
+_ONE_IN = 10  # so many photos for each that validates; a short run is cut into as many blocks
+
+
 def _original(photo: Path) -> str:
     """A photo's name without the `~2` by which `dehaze-nb synthesize` numbers its copies."""
     return re.sub(r"~\d+$", "", photo.stem)
@@ -29,12 +34,13 @@ def scenes(photos: Iterable[Path]) -> list[list[Path]]:
     """Group photos into scenes, in an order that is shuffled but depends on their names alone."""
     runs: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for photo in sorted(set(photos), key=lambda path: (len(_original(path)), path)):
-        source = re.match(r"cam-[^_]+(?=_)|harbour(?=_)|camvid_[^-]+|usv(?=_)|(?=\d+$)", _original(photo))
-        runs[source[0] if source else _original(photo)][_original(photo)].append(photo)
+        original = _original(photo)
+        source = _RUN_OF_FRAMES.match(original)
+        runs[source[0] if source else original][original].append(photo)
     groups: list[list[Path]] = []
     for name, run in runs.items():
         frames = list(run.values())
-        block = len(run) if name.startswith(("cam-", "harbour")) else min(20, max(1, len(run) // 10))
+        block = len(run) if name.startswith(_FIXED_CAMERAS) else min(_LONGEST_BLOCK, max(1, len(run) // _ONE_IN))
         groups += [list(chain(*frames[start : start + block])) for start in range(0, len(run), block)]
     return sorted(groups, key=lambda group: hashlib.sha256(group[0].stem.encode(errors="replace")).digest())
 
@@ -57,19 +63,30 @@ def fingerprint(path: Path) -> str:
 @cache
 def fixed_splits() -> dict[str, dict[str, str]]:
     """The rows of the shipped `splits.csv`, by fingerprint."""
-    lines = (files("dehaze_nb") / "splits.csv").read_text(encoding="utf-8").splitlines()
-    return {row["sha256"]: row for row in csv.DictReader(lines)}
+    return {row["sha256"]: row for row in read_rows(shipped_list("splits.csv"))}
 
 # %% ../../nbs/library/05_data/02_splits.ipynb #5f793b93
 def _row(photo: Path, by_name: dict[str, dict[str, str]]) -> dict[str, str] | None:
     """The photo's row of `splits.csv`, if it is one of the project's."""
-    named, numbered = by_name.get(_original(photo)), _original(photo).isdigit()
-    if photo.stem != _original(photo) and not numbered:
+    original = _original(photo)
+    named = by_name.get(original)
+    if photo.stem != original and not original.isdigit():  # a bare number is too common a name to go by
         return named
     if row := fixed_splits().get(fingerprint(photo)):
         return row
-    collection, role = ("", *photo.absolute().parts)[-3:-1]
-    return named if named and (f"{collection}/{photo.name}", role) == (named["photo"], "clear") else None
+    folder = photo.absolute().parent
+    if named and folder.name == "clear" and named["photo"] == f"{folder.parent.name}/{photo.name}":
+        return named
+    return None
+
+
+def _held_out(unknown: Iterable[Path]) -> set[Path]:
+    """Those of the photos that validate: a tenth, or the smallest scene if that is more."""
+    groups = scenes(unknown)
+    sizes = [len(group) for group in groups]
+    if len(groups) < 2:
+        return set()
+    return set(_take(groups, max(sum(sizes) // _ONE_IN, min(sizes))))
 
 
 def split(items: Sequence[Item], *, subset: str = "") -> dict[str, list[Item]]:
@@ -79,15 +96,13 @@ def split(items: Sequence[Item], *, subset: str = "") -> dict[str, list[Item]]:
     """
     by_name = {Path(row["photo"]).stem: row for row in fixed_splits().values()}
     rows = {photo: _row(photo, by_name) for photo in {item.clear for item in items}}
-    unknown = scenes(photo for photo, row in rows.items() if row is None)
-    sizes = [len(scene) for scene in unknown]
-    held = set(_take(unknown, max(sum(sizes) // 10, min(sizes)))) if len(sizes) > 1 else set()
+    held = _held_out(photo for photo, row in rows.items() if row is None)
     parts: dict[str, list[Item]] = {"train": [], "validation": [], "test": []}
     for item in items:
         row = rows[item.clear]
         if row is None:
             parts["validation" if item.clear in held else "train"].append(item)
-        elif not (subset and (row["split"], row[subset]) == ("train", "no")):
+        elif row["split"] != "train" or not subset or row[subset] != "no":
             parts[row["split"]].append(item)
     return parts
 
@@ -95,7 +110,8 @@ def split(items: Sequence[Item], *, subset: str = "") -> dict[str, list[Item]]:
 def training_split(folders: Sequence[Path], *, subset: str = "") -> tuple[list[Item], list[Item]]:
     """The training and the validation items of several data sets."""
     parts = [split(find_items(folder), subset=subset) for folder in folders]
-    train, validation = ([item for part in parts for item in part[name]] for name in ("train", "validation"))
+    train = [item for part in parts for item in part["train"]]
+    validation = [item for part in parts for item in part["validation"]]
     if not train or not validation:
         raise DehazeError(f"{', '.join(map(str, folders))}: need two scenes or more, to train and to validate")
     return train, validation

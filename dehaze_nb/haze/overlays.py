@@ -24,40 +24,42 @@ _SIDE = 256
 def _border(mask: Array, random: Generator) -> None:
     kinds = np.array([[1, 1, 1, 1], [1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 1, 1], random.integers(0, 2, 4)])
     sides = random.permutation(kinds)[0]
-    top, bottom, left, right = (sides * 50 ** random.random() * random.uniform(0.8, 1.2, 4)).round().astype(int)
+    thickness = 50 ** random.random()  # 1 to 50 pixels, and thin more often than thick
+    top, bottom, left, right = (sides * thickness * random.uniform(0.8, 1.2, 4)).round().astype(int)
     mask[:] = 255
     mask[top : _SIDE - bottom, left : _SIDE - right] = 0
 
 
 def _fisheye(mask: Array, random: Generator) -> None:
-    axes = random.uniform(115, 175) * np.array([random.uniform(0.6, 1.1) if random.random() < 0.4 else 1, 1])
+    radius = random.uniform(115, 175)
+    squeeze = random.uniform(0.6, 1.1) if random.random() < 0.4 else 1
+    axes = radius * np.array([squeeze, 1])
+    centre = random.normal(_SIDE / 2, 5, 2)
     mask[:] = 255
-    cv2.ellipse(mask, (random.normal(128, 5, 2).tolist(), (2 * axes).tolist(), 0), (0,), -1)
+    cv2.ellipse(mask, (centre.tolist(), (2 * axes).tolist(), 0), (0,), -1)
     if random.random() < 0.35:
         cv2.GaussianBlur(mask, (0, 0), random.uniform(1, 7), mask)
 
 
 def _box(mask: Array, random: Generator) -> None:
-    size = random.uniform([15, 8], [170, 30] if random.random() < 0.6 else [110, 110])
+    is_a_strip = random.random() < 0.6
+    size = random.uniform([15, 8], [170, 30] if is_a_strip else [110, 110])
     corner = random.uniform(-0.5, 1.5, 2).clip(0, 1) * (_SIDE - size)
     cv2.rectangle(mask, corner.astype(int).tolist(), (corner + size).astype(int).tolist(), (255,), -1)
 
 
+_CHARACTERS = list(string.digits * 3 + string.ascii_letters + " :-/" * 5)  # mostly what a clock shows
+
+
 def _text(mask: Array, random: Generator) -> None:
     for _ in range(random.integers(1, 4)):
-        words = "".join(
-            random.choice(list(string.digits * 3 + string.ascii_letters + " :-/" * 5), random.integers(4, 26))
-        )
-        place = int(random.integers(0, 150)), int(random.uniform(-60, 320, 1).clip(14, 250)[0])
-        cv2.putText(
-            mask,
-            words,
-            place,
-            int(random.integers(0, 5)),
-            random.uniform(0.25, 0.8),
-            (255,),
-            int(random.integers(1, 3)),
-        )
+        words = "".join(random.choice(_CHARACTERS, random.integers(4, 26)))
+        left = int(random.integers(0, 150))
+        baseline = int(random.uniform(-60, 320, 1).clip(14, 250)[0])  # often at the very top or bottom
+        font = int(random.integers(0, 5))
+        scale = random.uniform(0.25, 0.8)
+        stroke = int(random.integers(1, 3))
+        cv2.putText(mask, words, (left, baseline), font, scale, (255,), stroke)
 
 # %% ../../nbs/library/04_haze/04_overlays.ipynb #ae65fb47
 def _bars(mask: Array, random: Generator) -> None:
@@ -69,10 +71,13 @@ def _bars(mask: Array, random: Generator) -> None:
 
 def _bow(mask: Array, random: Generator) -> None:
     y, x = np.ogrid[0 : 1 : _SIDE * 1j, 0 : 1 : _SIDE * 1j]
-    edge = random.uniform(0.55, 0.95) + random.uniform(-0.4, 1.5) * abs(x - random.normal(0.5, 0.2)) ** random.uniform(
-        1, 2.5
-    )
-    np.rot90(mask, random.choice([0, 0, 0, 1, 2, 3]))[y > edge] = 255
+    tip = random.uniform(0.55, 0.95)
+    steepness = random.uniform(-0.4, 1.5)
+    centre = random.normal(0.5, 0.2)
+    roundness = random.uniform(1, 2.5)
+    edge = tip + steepness * abs(x - centre) ** roundness
+    turns = random.choice([0, 0, 0, 1, 2, 3])  # most often at the bottom
+    np.rot90(mask, turns)[y > edge] = 255
 
 
 def _blobs(mask: Array, random: Generator) -> None:
@@ -83,29 +88,47 @@ def _blobs(mask: Array, random: Generator) -> None:
 SHAPES: list[Callable[[Array, Generator], None]] = [_border, _border, _fisheye, _box, _text, _bars, _bow, _blobs]
 
 # %% ../../nbs/library/04_haze/04_overlays.ipynb #ef30c2d3
+# A draw from 0..1 below each of these gives that ink. Above them all it gives a piece of another picture.
+_BLACK, _DARK, _WHITE, _COLOURED = 0.38, 0.58, 0.74, 0.88
+_WRITTEN_BOXES = 0.6
+
+
 def _ink(other: Tensor, random: Generator) -> Tensor:
-    kind, grey = random.random(), np.ones(3)
-    if kind > 0.88:
+    kind = random.random()
+    if kind > _COLOURED:
         return other * random.uniform(0.05, 0.35)
     dark = random.uniform(0, 0.14) + random.uniform(0, 0.03, 3)
-    colour = 0 * grey if kind < 0.38 else dark if kind < 0.58 else grey if kind < 0.74 else random.uniform(-0.4, 1.3, 3)
+    if kind < _BLACK:
+        colour = np.zeros(3)
+    elif kind < _DARK:
+        colour = dark
+    elif kind < _WHITE:
+        colour = np.ones(3)
+    else:
+        colour = random.uniform(-0.4, 1.3, 3)
     return other.new_tensor(colour.clip(0, 1)).view(3, 1, 1)
 
 
 def _drawn(shape: Callable[[Array, Generator], None], like: Tensor, random: Generator) -> Tensor:
-    shape(mask := np.zeros((_SIDE, _SIDE), np.uint8), random)
-    return torch.from_numpy(cv2.resize(mask, like.shape[:0:-1], interpolation=cv2.INTER_AREA)).to(like) / 255
+    mask = np.zeros((_SIDE, _SIDE), np.uint8)
+    shape(mask, random)
+    height, width = like.shape[1:]
+    return torch.from_numpy(cv2.resize(mask, (width, height), interpolation=cv2.INTER_AREA)).to(like) / 255
 
 
 def with_overlays(hazy: Tensor, target: Tensor, share: float, seed: int) -> tuple[Tensor, Tensor, Tensor]:
     """Both batches with the same overlays on this `share` of their pictures, and a mask `(N, 1, H, W)` of those."""
+    covered = torch.zeros_like(hazy[:, :1])
     if not share:
-        return hazy, target, torch.zeros_like(hazy[:, :1])
-    random, both, covered = np.random.default_rng(seed), torch.stack([hazy, target], 1), torch.zeros_like(hazy[:, :1])
+        return hazy, target, covered
+    random = np.random.default_rng(seed)
+    both = torch.stack([hazy, target], 1)
     for row in np.flatnonzero(random.random(len(hazy)) < share):
-        for choice in random.choice(len(SHAPES), random.choice([1, 1, 2, 3])):
-            mask, ink = _drawn(SHAPES[choice], hazy[row], random), _ink(hazy[row - 1], random)
-            if SHAPES[choice] is _box and random.random() < 0.6:
+        count = random.choice([1, 1, 2, 3])
+        for choice in random.choice(len(SHAPES), count):
+            mask = _drawn(SHAPES[choice], hazy[row], random)
+            ink = _ink(hazy[row - 1], random)
+            if SHAPES[choice] is _box and random.random() < _WRITTEN_BOXES:
                 ink = torch.lerp(ink, (ink.mean() < 0.5).to(ink), _drawn(_text, hazy[row], random))
             both[row].lerp_(ink, mask)
             covered[row].lerp_(torch.ones_like(mask), mask)

@@ -29,7 +29,8 @@ class Dice:
     """Seeded random draws for a batch: one for each image, on the images' device."""
 
     def __init__(self, like: Tensor, seed: int) -> None:
-        self.like, self.generator = like, Generator().manual_seed(seed)
+        self.like = like
+        self.generator = Generator().manual_seed(seed)
 
     def uniform(self, low: float = 0.0, high: float = 1.0, shape: tuple[int, int, int] = (1, 1, 1)) -> Tensor:
         """Uniform numbers, `(N, *shape)`."""
@@ -54,29 +55,41 @@ class Dice:
 def depth_prior(dice: Dice) -> Tensor:
     """Smooth random depth in 0..1 that grows toward the top, `(N, 1, H, W)`."""
     height = torch.linspace(1, 0, dice.like.shape[2], device=dice.like.device)[:, None]
-    depth = height ** dice.uniform(0.6, 1.8) + dice.uniform(0.05, 0.3) * dice.field(4)
-    low, high = depth.amin((2, 3), keepdim=True), depth.amax((2, 3), keepdim=True)
+    ramp = height ** dice.uniform(0.6, 1.8)
+    bend = dice.uniform(0.05, 0.3) * dice.field(4)
+    depth = ramp + bend
+    low = depth.amin((2, 3), keepdim=True)
+    high = depth.amax((2, 3), keepdim=True)
     return (depth - low) / (high - low).clamp_min(1e-6)
 
 # %% ../../nbs/library/04_haze/01_scattering.ipynb #901a35e5
+# JPEG's tables at quality 50, as straight lines: the step at the lowest frequency, and its growth with each higher one.
+_LUMA_STEP, _LUMA_SLOPE = 6, 7
+_CHROMA_STEP, _CHROMA_SLOPE = 14, 13
+
+
 def _round_blocks(planes: Tensor, lowest: Tensor, slope: Tensor) -> Tensor:
     index = torch.arange(8.0, device=planes.device)
     cosines = F.normalize(torch.cos(index[:, None] * (index + 0.5) * torch.pi / 8), dim=1)
-    basis, steps = torch.kron(cosines, cosines), lowest + slope * (index[:, None] + index).flatten()
+    basis = torch.kron(cosines, cosines)
+    steps = lowest + slope * (index[:, None] + index).flatten()
     blocks = F.pixel_unshuffle(planes, 8).unflatten(1, (-1, 64)).flatten(3)
-    blocks = basis.T @ (basis @ blocks).div_(steps.mT).round_().mul_(steps.mT)
+    rounded = (basis @ blocks).div_(steps.mT).round_().mul_(steps.mT)
+    blocks = basis.T @ rounded
     return F.pixel_shuffle(blocks.view(len(planes), -1, planes.shape[2] // 8, planes.shape[3] // 8), 8)
 
 
 def jpeg(image: Tensor, quality: Tensor) -> Tensor:
     """About what JPEG leaves of a batch at `quality`, `(N, 1, 1, 1)` from 50 to 99."""
-    padded, scale = pad_to_multiple(image, 16), (100 - quality) / 50 / 255
+    padded = pad_to_multiple(image, 16)
+    scale = (100 - quality) / 50 / 255
     grey = luma(padded)
     chroma = F.avg_pool2d(padded - grey, 2)
-    blue_red = torch.cat([chroma[:, 2:] / 1.772, chroma[:, :1] / 1.402], 1)
-    blue, red = _round_blocks(blue_red, 14 * scale, 13 * scale).split(1, 1)
+    blue_red = torch.cat([chroma[:, 2:] / 1.772, chroma[:, :1] / 1.402], 1)  # Cb and Cr, by Rec. 601's factors
+    blue, red = _round_blocks(blue_red, _CHROMA_STEP * scale, _CHROMA_SLOPE * scale).split(1, 1)
     chroma = torch.cat([1.402 * red, -0.344 * blue - 0.714 * red, 1.772 * blue], 1)
-    decoded = resize(chroma, padded.shape[2:]).add_(_round_blocks(grey, 6 * scale, 7 * scale))
+    grey = _round_blocks(grey, _LUMA_STEP * scale, _LUMA_SLOPE * scale)
+    decoded = resize(chroma, padded.shape[2:]).add_(grey)
     return decoded[..., : image.shape[2], : image.shape[3]].clamp(0, 1)
 
 # %% ../../nbs/library/04_haze/01_scattering.ipynb #d30c39ce

@@ -25,6 +25,7 @@ from ..images.tensors import imagenet_normalised, to_tensor
 
 # %% ../../nbs/library/10_scoring/09_detection.ipynb #b9fb528c
 VEHICLES = (3, 6, 8)  # car, bus and truck, in COCO's list of 91 classes
+_LARGEST_SHARE = 1.5  # a box may jut out a little; a larger number is in pixels
 Detector: TypeAlias = Callable[[Array], Array]  # 8-bit RGB to rows of centre x, centre y, width, height and confidence
 
 
@@ -35,8 +36,9 @@ def read_boxes(folder: Path, classes: Sequence[int]) -> dict[Path, Array]:
         label = (folder / "labels" / photo.relative_to(folder / "images")).with_suffix(".txt")
         try:
             lines = label.read_text(encoding="utf-8-sig").splitlines() if label.exists() else []
-            rows = np.array([line.split() for line in lines if line.strip()] or np.empty((0, 5)), float)
-            if rows.shape[1] != 5 or rows[:, 1:].max(initial=0) > 1.5:
+            fields = [line.split() for line in lines if line.strip()]
+            rows = np.array(fields, float) if fields else np.empty((0, 5))
+            if rows.shape[1] != 5 or rows[:, 1:].max(initial=0) > _LARGEST_SHARE:
                 raise ValueError(rows.shape)
         except ValueError as error:
             raise DehazeError(
@@ -50,13 +52,15 @@ def read_boxes(folder: Path, classes: Sequence[int]) -> dict[Path, Array]:
 # %% ../../nbs/library/10_scoring/09_detection.ipynb #28dcf5c7
 def hits(found: Array, truth: Array) -> Array:
     """For one photo, a row for each box that was found: its confidence, and 1 if it is a hit."""
-    found, free, rows = found[np.argsort(-found[:, 4])], np.ones(len(truth), bool), []
-    for box in found:
+    free = np.ones(len(truth), bool)
+    rows = []
+    for box in found[np.argsort(-found[:, 4])]:
         low = np.maximum(box[:2] - box[2:4] / 2, truth[:, :2] - truth[:, 2:] / 2)
         high = np.minimum(box[:2] + box[2:4] / 2, truth[:, :2] + truth[:, 2:] / 2)
         shared = (high - low).clip(0).prod(1)
         overlap = free * shared / (box[2:4].prod() + truth[:, 2:].prod(1) - shared)
-        rows.append([box[4], hit := overlap.max(initial=0) >= 0.5])
+        hit = overlap.max(initial=0) >= 0.5
+        rows.append([box[4], hit])
         if hit:
             free[overlap.argmax()] = False
     return np.array(rows, float).reshape(-1, 2)
@@ -74,12 +78,13 @@ def with_interval(photos: Sequence[Array], baseline: Sequence[Array], counts: Se
     """The AP, its gain over the baseline's, and the gain's 95 % interval when photos are drawn with replacement."""
 
     def gain(drawn: Array) -> float:
-        ours, theirs = (
-            average_precision([each[i] for i in drawn], sum(counts[i] for i in drawn)) for each in (photos, baseline)
-        )
+        objects = sum(counts[i] for i in drawn)
+        ours = average_precision([photos[i] for i in drawn], objects)
+        theirs = average_precision([baseline[i] for i in drawn], objects)
         return ours - theirs
 
-    everything, random = np.arange(len(photos)), np.random.default_rng(0)
+    everything = np.arange(len(photos))
+    random = np.random.default_rng(0)
     drawn = stats.bootstrap(
         [everything], gain, n_resamples=1000, method="percentile", vectorized=False, random_state=random
     )

@@ -28,9 +28,11 @@ def scene_numbers(items: Sequence[Item], *, runs: bool = False) -> list[int]:
 def bootstrap(values: Any, scenes: Any, draws: int = 4000) -> tuple[float, float]:
     """The 95 % interval of the mean of `values`, when whole scenes are drawn with replacement."""
     groups = pd.Series(np.asarray(values)).groupby(np.asarray(scenes))
-    sums, counts = groups.sum().to_numpy(), groups.size().to_numpy()
+    sums = groups.sum().to_numpy()
+    counts = groups.size().to_numpy()
     if len(sums) < 2:
-        return (float(np.mean(values)),) * 2
+        mean = float(np.mean(values))
+        return mean, mean
     low, high = stats.bootstrap(
         (sums, counts),
         lambda a, b, axis: a.sum(axis) / b.sum(axis),

@@ -26,18 +26,28 @@ def psnr(result: Tensor, clear: Tensor) -> Tensor:
     return -10 * (result - clear).square().mean((1, 2, 3)).clamp_min(1e-10).log10()
 
 # %% ../../nbs/library/10_scoring/01_metrics.ipynb #2cc0088b
+# The window and the two constants of Wang and others (2004), who defined SSIM.
+_WINDOW = 11
+_SIGMA = 1.5
+_C1 = 0.01**2
+_C2 = 0.03**2
+
+
 def ssim_map(result: Tensor, clear: Tensor) -> Tensor:
     """SSIM at every pixel and channel that has a whole window around it."""
-    if min(result.shape[2:]) < 11:
-        raise DehazeError(f"SSIM needs 11x11 pixels or more, not {result.shape[3]}x{result.shape[2]}")
-    window = torch.softmax(-torch.arange(-5, 6).to(result).square() / (2 * 1.5**2), 0).expand(3, 1, 1, 11)
+    if min(result.shape[2:]) < _WINDOW:
+        raise DehazeError(f"SSIM needs {_WINDOW}x{_WINDOW} pixels or more, not {result.shape[3]}x{result.shape[2]}")
+    offsets = torch.arange(_WINDOW).to(result) - _WINDOW // 2
+    window = torch.softmax(-offsets.square() / (2 * _SIGMA**2), 0).expand(3, 1, 1, _WINDOW)
 
     def mean(image: Tensor) -> Tensor:
         return F.conv2d(F.conv2d(image, window, groups=3), window.mT, groups=3)
 
-    x, y = mean(result), mean(clear)
-    variances, covariance = mean(result * result + clear * clear) - x * x - y * y, mean(result * clear) - x * y
-    return (2 * x * y + 0.01**2) * (2 * covariance + 0.03**2) / ((x * x + y * y + 0.01**2) * (variances + 0.03**2))
+    x = mean(result)
+    y = mean(clear)
+    variances = mean(result * result + clear * clear) - x * x - y * y
+    covariance = mean(result * clear) - x * y
+    return (2 * x * y + _C1) * (2 * covariance + _C2) / ((x * x + y * y + _C1) * (variances + _C2))
 
 
 def ssim(result: Tensor, clear: Tensor) -> Tensor:
@@ -50,12 +60,14 @@ def _vividness(chroma: Tensor) -> Tensor:
 
 
 def ciede2000(result: Tensor, clear: Tensor) -> Tensor:
-    """Mean CIEDE2000 colour difference of each image."""
+    """Mean CIEDE2000 colour difference of each image. Every number in it is the standard's."""
     lightness, a, b = torch.stack([rgb_to_lab(result), rgb_to_lab(clear)]).unbind(2)
     a = a * (1.5 - 0.5 * _vividness(a.hypot(b).mean(0)))
-    chroma, hue = a.hypot(b), b.atan2(a).rad2deg() % 360
+    chroma = a.hypot(b)
+    hue = b.atan2(a).rad2deg() % 360
     turn = (hue[1] - hue[0] + 180) % 360 - 180
-    mean_hue, mean_chroma = (hue[0] + turn / 2) % 360, chroma.mean(0)
+    mean_hue = (hue[0] + turn / 2) % 360
+    mean_chroma = chroma.mean(0)
     waves = [(-0.17, 1, -30), (0.24, 2, 0), (0.32, 3, 6), (-0.20, 4, -63)]
     hue_weight = 1 + sum(size * (times * mean_hue + phase).deg2rad().cos() for size, times, phase in waves)
     from_grey = (lightness.mean(0) - 50).square()

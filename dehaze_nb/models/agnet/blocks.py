@@ -19,7 +19,8 @@ class InceptionBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         quarter = outputs // 4
-        self.chain = nn.ModuleList(nn.Conv2d(each, quarter, 3, padding=1) for each in (inputs, *[quarter] * 3))
+        widths_in = [inputs, quarter, quarter, quarter]
+        self.chain = nn.ModuleList(nn.Conv2d(width, quarter, 3, padding=1) for width in widths_in)
         self.shortcut = nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -37,7 +38,8 @@ class PyramidPooling(nn.Module):
         self.convs = nn.ModuleList(nn.Conv2d(channels, channels // 4, 1) for _ in range(4))
 
     def forward(self, features: Tensor) -> Tensor:
-        views, pooled = [self.convs[0](features).relu_()], features
+        views = [self.convs[0](features).relu_()]
+        pooled = features
         for conv in self.convs[1:]:
             pooled = F.max_pool2d(pooled, 2, ceil_mode=True)
             views.append(resize(conv(pooled).relu_(), features.shape[2:]))
@@ -50,7 +52,8 @@ class AttentionGate(nn.Module):
     def __init__(self, channels: int, *, proposed: bool = True) -> None:
         super().__init__()
         inside = channels if proposed else channels // 2
-        self.skip, self.signal = nn.Conv2d(channels, inside, 1), nn.Conv2d(channels, inside, 1)
+        self.skip = nn.Conv2d(channels, inside, 1)
+        self.signal = nn.Conv2d(channels, inside, 1)
         self.psi = nn.Conv2d(inside, channels if proposed else 1, 1)
         self.activation = nn.ReLU(inplace=True) if proposed else nn.Sigmoid()
         if proposed:

@@ -33,12 +33,15 @@ class _Up(nn.Module):
 
     def __init__(self, width: int, block: nn.Module, variant: int) -> None:
         super().__init__()
-        self.up, self.block = nn.ConvTranspose2d(2 * width, width, 2, stride=2), block
+        self.up = nn.ConvTranspose2d(2 * width, width, 2, stride=2)
+        self.block = block
         self.gate = AttentionGate(width, proposed=variant == 6) if variant >= 4 else None
 
     def forward(self, skip: Tensor, below: Tensor) -> Tensor:
         signal = self.up(below)
-        merged: Tensor = self.block(torch.cat([skip if self.gate is None else self.gate(skip, signal), signal], 1))
+        if self.gate is not None:
+            skip = self.gate(skip, signal)
+        merged: Tensor = self.block(torch.cat([skip, signal], 1))
         return merged
 
 # %% ../../../nbs/library/07_models/04_agnet/03_network.ipynb #f94a42eb
@@ -49,12 +52,17 @@ class AGNet(nn.Module):
         super().__init__()
         if variant not in range(1, 7):
             raise DehazeError(f"agnet has variants 1 to 6, not {variant!r}")
-        block, width = (InceptionBlock, 32) if variant >= 2 else (_plain_block, 16)
-        self.stretches, self.joint, self.colours = variant >= 5, joint, _Colours()
-        self.block1, self.down1 = block(12, width), nn.Conv2d(width, width, 2, stride=2)
-        self.block2, self.down2 = block(width, 2 * width), nn.Conv2d(2 * width, 2 * width, 2, stride=2)
+        block = InceptionBlock if variant >= 2 else _plain_block
+        width = 32 if variant >= 2 else 16
+        self.stretches = variant >= 5
+        self.joint = joint
+        self.colours: nn.Module = _Colours()
+        self.block1 = block(12, width)
+        self.down1 = nn.Conv2d(width, width, 2, stride=2)
+        self.block2 = block(width, 2 * width)
+        self.down2 = nn.Conv2d(2 * width, 2 * width, 2, stride=2)
         self.block3 = block(2 * width, 4 * width)
-        self.pyramid = PyramidPooling(4 * width) if variant >= 3 else nn.Identity()
+        self.pyramid: nn.Module = PyramidPooling(4 * width) if variant >= 3 else nn.Identity()
         self.level2 = _Up(2 * width, block(4 * width, 2 * width), variant)
         self.level1 = _Up(width, block(2 * width, width), variant)
         self.restore = nn.Conv2d(width, 3, 1)
@@ -65,5 +73,10 @@ class AGNet(nn.Module):
         top = self.block1(self.colours(pad_to_multiple(seen, 4)))
         middle = self.block2(self.down1(top))
         bottom = self.pyramid(self.block3(self.down2(middle)))
-        clear: Tensor = self.restore(self.level1(top, self.level2(middle, bottom))).float() + 0.5
+        features = self.level1(top, self.level2(middle, bottom))
+        clear = self.finish(self.restore(features).float())
         return clear[..., : image.shape[2], : image.shape[3]]
+
+    def finish(self, restored: Tensor) -> Tensor:
+        """The last layer's output, which is centred on zero, as RGB."""
+        return restored + 0.5

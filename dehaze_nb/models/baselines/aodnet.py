@@ -17,9 +17,10 @@ class AODNet(nn.Module):
         super().__init__()
         shapes = [(3, 1), (3, 3), (6, 5), (6, 7), (12, 3)]
         convs = [nn.Conv2d(inputs, 3, size, padding=size // 2) for inputs, size in shapes]
-        for conv in convs:
-            conv.bias = nn.Parameter(torch.full((3,), 1.0 if conv is convs[-1] else 0.5))
         self.conv1, self.conv2, self.conv3, self.conv4, self.conv5 = convs
+        for conv in convs[:-1]:
+            conv.bias = nn.Parameter(torch.full((3,), 0.5))
+        self.conv5.bias = nn.Parameter(torch.ones(3))
 
     def forward(self, image: Tensor) -> Tensor:
         c1 = self.conv1(image).relu_()

@@ -16,11 +16,14 @@ from ...images.tensors import luma
 def dark_channel(image: Tensor, radius: int = 7) -> Tensor:
     """The least value in any channel within `radius` of each pixel."""
     least = F.pad(image.amin(1, keepdim=True), (radius,) * 4, mode="replicate")
+    window = 2 * radius + 1
     for dim in (2, 3):
         covered = 1  # a window doubles with each comparison; pooling would compare every pixel in it
-        while (step := min(covered, 2 * radius + 1 - covered)) > 0:
-            length, covered = least.shape[dim] - step, covered + step
+        while covered < window:
+            step = min(covered, window - covered)
+            length = least.shape[dim] - step
             least = least.narrow(dim, 0, length).minimum(least.narrow(dim, step, length))
+            covered += step
     return least
 
 # %% ../../../nbs/library/07_models/05_baselines/01_dcp.ipynb #f5b55714
@@ -46,9 +49,11 @@ class DarkChannelPrior(nn.Module):
 
     def __init__(self, radius: int = 30, omega: float = 0.95) -> None:
         super().__init__()
-        self.radius, self.omega = radius, omega
+        self.radius = radius
+        self.omega = omega
 
     def forward(self, image: Tensor) -> Tensor:
         airlight = airlight_of(image, dark_channel(image))
-        transmission = guided_filter(luma(image), 1 - self.omega * dark_channel(image / airlight), self.radius, 1e-3)
+        blocky = 1 - self.omega * dark_channel(image / airlight)
+        transmission = guided_filter(luma(image), blocky, self.radius, 1e-3)
         return unscatter(image, transmission, airlight)

@@ -36,7 +36,8 @@ class DehazeNet(nn.Module):
         if transmission_only:  # not clamped, so that an estimate outside 0..1 still has a gradient
             return raw
         transmission = guided_filter(luma(image), raw.clamp(0.0, 1.0), 50, 1e-3)
-        return unscatter(image, transmission, (image * haziest(-transmission, 100)).amax((1, 2, 3), keepdim=True))
+        airlight = (image * haziest(-transmission, 100)).amax((1, 2, 3), keepdim=True)
+        return unscatter(image, transmission, airlight)
 
 # %% ../../../nbs/library/07_models/05_baselines/03_dehazenet.ipynb #5e0078aa
 def implied_transmission(hazy: Tensor, clear: Tensor) -> Tensor:
@@ -44,7 +45,8 @@ def implied_transmission(hazy: Tensor, clear: Tensor) -> Tensor:
     products = [hazy, clear, hazy * hazy, hazy * clear, clear * clear]
     i, j, ii, ij, jj = (F.avg_pool2d(each.mean(1, keepdim=True), 4) for each in products)
     a = torch.linspace(0.6, 1, 21, device=hazy.device)[:, None, None]
-    shared, spread = ij - a * (i + j) + a * a, jj - 2 * a * j + a * a
+    shared = ij - a * (i + j) + a * a  # the mean of (I - A)(J - A)
+    spread = jj - 2 * a * j + a * a  # the mean of (J - A)^2
     # Where the scene has the airlight's colour any t fits, and the picture's overall t takes over.
     overall = shared.mean((2, 3), keepdim=True) / spread.mean((2, 3), keepdim=True).clamp_min(1e-6)
     fitted = ((shared + 1e-3 * overall) / (spread + 1e-3)).clamp(0, 1)

@@ -27,7 +27,8 @@ class PixelAttention(Attention):
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(1, channels // 4)
-        self.squeeze, self.excite = nn.Conv2d(channels, hidden, 1), nn.Conv2d(hidden, channels, 1)
+        self.squeeze = nn.Conv2d(channels, hidden, 1)
+        self.excite = nn.Conv2d(hidden, channels, 1)
 
     def weights(self, features: Tensor) -> Tensor:
         return torch.sigmoid(self.excite(torch.relu(self.squeeze(features))))
@@ -66,7 +67,9 @@ class ResidualAttentionBlock(nn.Module):
             nn.Conv2d(outputs, outputs, 3, padding=1),
             ATTENTION[attention](outputs) if attention else nn.Identity(),
         )
-        self.shortcut = None if not residual else nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
+        self.shortcut: nn.Module | None = None
+        if residual:
+            self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.body(features)

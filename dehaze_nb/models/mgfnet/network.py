@@ -26,12 +26,20 @@ class Branch(nn.Module):
         def block(inputs: int, outputs: int) -> nn.Module:
             return ResidualAttentionBlock(inputs, outputs, attention, residual=residual)
 
-        top, middle, bottom = width, width * 3 // 2, width * 2
-        self.block1, self.skip1, self.down1 = block(top, top), block(top, top), _resample(top, middle, 0.5)
-        self.block2, self.skip2 = block(middle, middle), block(middle, middle)
-        self.down2, self.skip3 = _resample(middle, bottom, 0.5), block(bottom, bottom)
-        self.up2, self.block3 = _resample(bottom, middle, 2), block(2 * middle, middle)
-        self.up1, self.block4 = _resample(middle, top, 2), block(2 * top, top)
+        top = width
+        middle = width * 3 // 2
+        bottom = width * 2
+        self.block1 = block(top, top)
+        self.skip1 = block(top, top)
+        self.down1 = _resample(top, middle, 0.5)
+        self.block2 = block(middle, middle)
+        self.skip2 = block(middle, middle)
+        self.down2 = _resample(middle, bottom, 0.5)
+        self.skip3 = block(bottom, bottom)
+        self.up2 = _resample(bottom, middle, 2)
+        self.block3 = block(2 * middle, middle)
+        self.up1 = _resample(middle, top, 2)
+        self.block4 = block(2 * top, top)
 
     def forward(self, features: Tensor) -> Tensor:
         top = self.block1(features)
@@ -52,8 +60,11 @@ class GatedFusion(nn.Module):
         self.gate.bias = nn.Parameter(torch.full((count,), 1 / count))
 
     def forward(self, maps: list[Tensor]) -> Tensor:
-        weights: Tensor = self.gate(torch.cat(maps, 1))
-        return sum((weights[:, i : i + 1] * maps[i] for i in range(1, len(maps))), weights[:, :1] * maps[0])
+        weights = self.gate(torch.cat(maps, 1)).split(1, 1)
+        fused: Tensor = weights[0] * maps[0]
+        for weight, features in zip(weights[1:], maps[1:], strict=True):
+            fused = fused + weight * features
+        return fused
 
 # %% ../../../nbs/library/07_models/03_mgfnet/02_network.ipynb #c791b0d0
 class MGFNet(nn.Module):
