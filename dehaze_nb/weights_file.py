@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import pickle
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,11 +26,12 @@ if TYPE_CHECKING:
     from torch import nn
 
 # %% auto #0
-__all__ = ['FORMAT', 'PRIORS', 'SHIPPED', 'Card', 'methods', 'save_model', 'read_weights', 'tensor_shapes', 'model_from',
-           'load_model']
+__all__ = ['FORMAT', 'ADDED_OPTIONS', 'PRIORS', 'SHIPPED', 'Card', 'methods', 'save_model', 'read_weights', 'tensor_shapes',
+           'model_from', 'load_model']
 
 # %% ../nbs/library/08_weights_file.ipynb #f7db88a7
 FORMAT = 1
+ADDED_OPTIONS = {"swift": {"guarded": False}}  # each one's value in files that are older than it
 PRIORS = tuple(name for name, entry in ARCHITECTURES.items() if not entry.learns)
 SHIPPED = Path(str(files("dehaze_nb"))) / "weights"
 
@@ -51,8 +53,8 @@ def methods() -> list[str]:
 # %% ../nbs/library/08_weights_file.ipynb #00b61e8d
 def save_model(model: nn.Module, path: Path, card: Card) -> None:
     """Write a network's weights and card, atomically."""
-    card = Card(card.architecture, full_options(card.architecture, **card.options), card.training, card.format)
-    kind = "float32" if ARCHITECTURES[card.architecture].own else "float16"
+    card = replace(card, options=full_options(card.architecture, **card.options))
+    kind = ARCHITECTURES[card.architecture].stored_as
     arrays = {name: each.detach().cpu().float().numpy().astype(kind, "C") for name, each in model.state_dict().items()}
     with atomic(path) as scratch:
         scratch.write_bytes(save(arrays, {"dehaze_nb": json.dumps(asdict(card))}))
@@ -95,10 +97,8 @@ def read_weights(model: str | Path) -> tuple[Card, dict[str, Array]]:
     """The card and the float32 arrays of a shipped name, a weights file or `package.module:Class[@FILE]`."""
     if model in PRIORS:
         return Card(str(model)), {}
-    path, (name, _, file) = (
-        SHIPPED / f"{model}.safetensors" if model in methods() else Path(model),
-        str(model).partition("@"),
-    )
+    path = SHIPPED / f"{model}.safetensors" if model in methods() else Path(model)
+    name, _, file = str(model).partition("@")
     if not path.is_file() and isinstance(model, str) and OWN_NAME.fullmatch(name):
         return _read_own(register(name), file) if file else (Card(register(name)), {})
     if path.is_dir():
@@ -110,7 +110,7 @@ def read_weights(model: str | Path) -> tuple[Card, dict[str, Array]]:
         own = f"a file never chooses the code that runs, so name its class yourself, as package.module:Class@{path}"
         advice = own if ":" in card.architecture else "upgrade dehaze-nb"
         raise DehazeError(f"{path}: holds a {card.architecture!r}, which this release does not know; {advice}")
-    return replace(card, options={**ARCHITECTURES[card.architecture].added_options, **card.options}), arrays
+    return replace(card, options=ADDED_OPTIONS.get(card.architecture, {}) | card.options), arrays
 
 
 def tensor_shapes(name: str) -> dict[str, tuple[int, ...]]:
@@ -123,13 +123,12 @@ def model_from(card: Card, arrays: dict[str, Array], model: str | Path) -> nn.Mo
     """The network that `read_weights(model)` described."""
     with needing("networks"):
         import torch
-    own = architecture_of(card.architecture).own
-    if model == card.architecture and own:
-        return build_model(card.architecture).eval()
+    build = partial(build_model, card.architecture, **card.options)
+    if model == card.architecture and not arrays:  # a prior, or a class that was named with no file
+        return build().eval()
+    weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
     try:
-        with torch.device("cpu" if own else "meta"):  # ours hold nothing but their weights, so need no first values
-            network = build_model(card.architecture, **card.options)
-        network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()}, assign=not own)
+        network = architecture_of(card.architecture).filled(build, weights)
     except (RuntimeError, ValueError, LookupError, OverflowError, TypeError) as error:
         raise DehazeError(f"{model}: its weights do not fit the {card.architecture} that it describes") from error
     return network.eval()

@@ -15,8 +15,8 @@ from safetensors.numpy import load_file, save_file
 
 from dehaze_nb import DehazeError, Dehazer
 from dehaze_nb.media import folders
+from dehaze_nb.media.look import Look
 from dehaze_nb.media.plans import plan
-from dehaze_nb.runtime.inference import Look
 from dehaze_nb.weights_file import SHIPPED
 
 

@@ -47,6 +47,9 @@ def test_it_trains_reopens_and_is_scored_beside_other_kinds_of_method(cli, sampl
     (tmp_path / "mine.py").write_text(SOURCE.replace("Linear(16, 16)", "Linear(16, 320)"))
     again = cli("train", "swift", "pairs", "--network", "mine:Net", "-o", "run", *small, "--set", "size=64", status=1)
     assert "other layers" in again.stderr
+    (tmp_path / "mine.py").write_text(SOURCE.replace("image + self.scale", "image - self.scale"))
+    again = cli("train", "swift", "pairs", "--network", "mine:Net", "-o", "run", *small, "--set", "size=64", status=1)
+    assert "other code" in again.stderr
     (tmp_path / "mine.py").write_text(SOURCE)
     refused = cli("run", "pairs/hazy", "--model", "run/model.safetensors", status=1)
     assert "package.module:Class@run/model.safetensors" in refused.stderr

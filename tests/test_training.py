@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 from dehaze_nb import load_model
 from dehaze_nb.data.paired_sets import synthesize_folder
+from dehaze_nb.models.swift.designs import GuardedSwift, PlainSwift
 from dehaze_nb.training.presets import preset
 from dehaze_nb.training.trainer import train
 
@@ -54,10 +55,10 @@ def test_a_run_of_release_0_3_resumes_under_its_old_command(cli, root, samples, 
 def test_weights_of_release_0_3_open_whole_and_can_be_fine_tuned(root, samples, tmp_path):
     path = root / "tests/data/run-0.3/unbroken.safetensors"
     model, stored = load_model(path), load_file(path)
-    assert not model.guarded
+    assert isinstance(model, PlainSwift)
     torch.testing.assert_close({key: each.half() for key, each in model.state_dict().items()}, stored)
     settings = preset("swift", width=1, steps=1, batch_size=2, estimate_depth=False)
-    assert load_model(train(settings, [samples], tmp_path, start=path, quiet=True)).guarded
+    assert isinstance(load_model(train(settings, [samples], tmp_path, start=path, quiet=True)), GuardedSwift)
 
 
 def test_fog_that_is_passed_for_clear_gets_a_warning(samples, tmp_path, caplog):

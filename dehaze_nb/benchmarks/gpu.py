@@ -17,14 +17,15 @@ from torch import Tensor
 from .frames import frames_of
 from .timing import milliseconds
 from ..haze.synthesis import add_haze
+from ..haze.target import Target
 from ..images.tensors import quantise, to_tensor
 from ..models.registry import build_model
 from ..runtime.inference import Dehazer
 from ..scoring.metrics import psnr
+from ..training.curricula import objective_of
 from ..training.loop import Learner
 from ..training.losses import LOSSES
 from ..training.presets import preset
-from ..training.trainer import objective_of
 from ..weights_file import load_model
 
 # %% ../../nbs/library/14_benchmarks/04_gpu.ipynb #972ce53e
@@ -57,7 +58,9 @@ def _inference(name: str, size: tuple[int, int], seconds: float, device: str) ->
 def _training(name: str, side: int, seconds: float, device: str) -> dict[str, float]:
     settings = preset(f"{name}-paper")
     hazy, clear = _pairs(side, side, settings.batch_size, device)
-    learner = Learner(build_model(name), objective_of(settings), settings, compiled=device == "cuda")
+    learner = Learner(
+        build_model(name), objective_of(name, settings.loss), settings, device=device, compiled=device == "cuda"
+    )
     model = build_model(name).to(device)
     adam = torch.optim.Adam(model.parameters(), settings.rate)
 
@@ -66,7 +69,7 @@ def _training(name: str, side: int, seconds: float, device: str) -> dict[str, fl
         torch.autograd.backward(LOSSES[settings.loss](model(hazy), clear))
         adam.step()
 
-    return _times(seconds, device, partial(learner.step, clear, [hazy], 0), plain)
+    return _times(seconds, device, partial(learner.step, Target.of(clear), [hazy], 0), plain)
 
 
 def gpu_bench(seconds: float = 3.0) -> pd.DataFrame:

@@ -30,12 +30,13 @@ from ..images.photos import Photo, read_photo
 from ..images.saving import write_photo
 from ..images.tensors import to_tensor
 from ..media.folders import FILE_THREADS, dehaze_files
+from ..media.look import Look
 from ..media.picture import H264
 from ..media.plans import plan
 from ..media.sources import Source
 from ..media.streams import Summary, run_stream
 from ..media.video import dehaze_video
-from ..runtime.inference import Dehazer, Look
+from ..runtime.inference import Dehazer
 from ..runtime.live import VideoDehazer
 from ..runtime.measuring import measure_haze
 from ..training.presets import preset

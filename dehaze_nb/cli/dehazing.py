@@ -34,7 +34,8 @@ from ..images.files import HEIC_SUFFIXES, PHOTO_SUFFIXES, VIDEO_SUFFIXES, Dehaze
 from ..media.addresses import is_stream
 
 if TYPE_CHECKING:
-    from dehaze_nb.runtime.inference import Dehazer, Look
+    from dehaze_nb.media.look import Look
+    from dehaze_nb.runtime.inference import Dehazer
 
 # %% ../../nbs/library/17_cli/02_dehazing.ipynb #af17b277
 def _run_files(
@@ -132,7 +133,8 @@ def run(
     device: Device = "auto",
 ) -> None:
     """Dehaze photos, videos, folders and streams."""
-    from dehaze_nb.runtime.inference import Dehazer, Look
+    from dehaze_nb.media.look import Look
+    from dehaze_nb.runtime.inference import Dehazer
 
     streams = [name for name in [*inputs, output] if name and is_stream(name)]
     if streams and (len(inputs) > 1 or output is None or Path(inputs[0]).is_dir()):

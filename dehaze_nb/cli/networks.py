@@ -37,26 +37,14 @@ def train(
     data: Data = None,
 ) -> None:
     """Train a network, or resume its training."""
-    from dehaze_nb.models.registry import ARCHITECTURES, register
-    from dehaze_nb.training import presets, trainer
-    from dehaze_nb.training.checkpoints import settings_of_old_run
-    from dehaze_nb.weights_file import read_weights
+    from dehaze_nb.training import trainer
 
-    budget = {name: value for name, value in [("steps", steps), ("minutes", minutes)] if value is not None}
-    changes = dict(map(setting, settings or [])) | budget | ({"architecture": network} if network else {})
-    if "architecture" in changes:
-        register(changes["architecture"])
-    if start:
-        card = read_weights(start)[0]
-        own = ARCHITECTURES[card.architecture].own
-        changes = {key: value for key, value in card.options.items() if own or key == "width"} | changes
-    if (old := settings_of_old_run(output)) and preset.startswith(old.architecture):
-        stages = [old.changed(**changes)]
-    else:
-        stages = [presets.preset(preset, **changes)] if start else presets.stages(preset, **changes)
-    folders, footage = ([data_set(name, data) for name in names] for names in (sets, fog or []))
+    given = {"steps": steps, "minutes": minutes, "architecture": network}
+    changes = dict(map(setting, settings or [])) | {name: value for name, value in given.items() if value is not None}
+    folders = [data_set(name, data) for name in sets]
+    footage = [data_set(name, data) for name in fog or []]
     weights = trainer.train(
-        stages, folders, output, start=start, fog=footage, device=device, bf16=bf16, compiled=compiled
+        preset, folders, output, start=start, fog=footage, device=device, bf16=bf16, compiled=compiled, changes=changes
     )
     typer.echo(f"Wrote {weights}" + (f"; use it as --model {network}@{weights}" if network else ""))
 

@@ -14,28 +14,35 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 
 from .datasets import Item, read_pair, read_scene
 from ..haze.scattering import Dice
-from ..haze.synthesis import synthesize
+from ..haze.synthesis import with_truth
+from ..haze.target import Target
 from ..images.pixels import Array, reduced
 from ..images.tensors import luma, quantise
 
 # %% ../../nbs/library/05_data/03_batches.ipynb #95cc1af1
-CACHE_BYTES = 3 * 10**9
+CACHE_BYTES = 3 * 10**9  # holds the project's own training photos
 _MAP_UNIT = 2**14  # depth and sky are kept as 16-bit integers, which halves their size
 
 
 def read_item(item: Item, longest: int) -> tuple[Array, Array]:
     """The clear photo and its partner, the hazy twin or the depth and sky maps, at most `longest` pixels long."""
     if item.hazy:
-        partner, clear = read_pair(item)
-    else:
-        clear, maps = read_scene(item)
-        partner = (maps * _MAP_UNIT).astype(np.int16)
-    clear, partner = reduced(clear, longest), reduced(partner, longest)
-    return clear, partner if item.hazy or item.depth or item.sky else partner[:1, :1].copy()
+        hazy, clear = read_pair(item)
+        return reduced(clear, longest), reduced(hazy, longest)
+    clear, maps = read_scene(item)
+    if not (item.depth or item.sky):
+        maps = maps[:1, :1]  # one pixel is enough to say "unknown"
+    return reduced(clear, longest), reduced((maps * _MAP_UNIT).astype(np.int16), longest)
+
+
+def _cache_share() -> int:
+    """The bytes that this process may keep."""
+    worker = get_worker_info()
+    return CACHE_BYTES // worker.num_workers if worker else CACHE_BYTES
 
 # %% ../../nbs/library/05_data/03_batches.ipynb #219950b1
 @dataclass
@@ -58,7 +65,7 @@ class Batches(Dataset[list[Tensor]]):
         if index in self._cache:
             return self._cache[index]
         arrays = read_item(self.items[index], max(640, 2 * self.size))
-        if self._cached_bytes < CACHE_BYTES:
+        if self._cached_bytes < _cache_share():
             self._cache[index] = arrays
             self._cached_bytes += sum(array.nbytes for array in arrays)
         return arrays
@@ -77,7 +84,8 @@ class Batches(Dataset[list[Tensor]]):
         for row, (epoch, place) in enumerate(zip(epochs, places, strict=True)):
             sides = np.minimum(random.uniform(self.zoom, 1) * random.uniform(1, 1.25, 2), 1)
             corner = random.random(2) * (1 - sides)
-            box, flip = np.concatenate([corner, corner + sides]), random.random() < 0.5
+            box = np.concatenate([corner, corner + sides])
+            flip = random.random() < 0.5
             if self.rows[0] <= row < self.rows[1]:
                 views.append([self._view(each, box, flip) for each in self._photo(order[epoch][place])])
         return [torch.from_numpy(np.stack(each)) for each in zip(*views, strict=True)]
@@ -89,24 +97,20 @@ def recolour(clear: Tensor, dice: Dice) -> Tensor:
     return quantise(torch.lerp(luma(toned), toned, dice.uniform(0.75, 1.2)))
 
 
-def to_pair(
-    batch: Sequence[Tensor], haze: str, seed: int, *, recoloured: bool = False, labelled: bool = False
-) -> tuple[Tensor, Tensor]:
+def to_pair(batch: Sequence[Tensor], haze: str, seed: int, *, recoloured: bool = False) -> tuple[Tensor, Target]:
     """The network's input and target for a batch, hazed by the recipe `haze` unless it came in pairs."""
     clear, partner = (each.permute(0, 3, 1, 2).contiguous() for each in batch)
+    clear = clear / 255
     if partner.dtype == torch.uint8:
-        return partner / 255, clear / 255
-    clear, maps = clear / 255, partner / _MAP_UNIT
-    clear = recolour(clear, Dice(clear, seed + 2**30)) if recoloured else clear
-    return synthesize(clear, maps[:, :1], maps[:, 1:], haze, seed, labelled=labelled)
+        return partner / 255, Target.of(clear)
+    if recoloured:
+        clear = recolour(clear, Dice(clear, seed + 2**30))
+    depth, sky = (partner / _MAP_UNIT).split(1, 1)
+    return with_truth(clear, depth, sky, haze, seed)
 
 
-def cut_patches(hazy: Tensor, clear: Tensor, size: int, seed: int) -> tuple[Tensor, Tensor]:
-    """One random square from each pair."""
-    places = torch.rand(len(hazy), 2, generator=torch.Generator().manual_seed(seed))
-    corners = (places * (hazy.shape[2] - size + 1)).long().tolist()
-    hazy, clear = (
-        torch.stack([image[:, y : y + size, x : x + size] for image, (y, x) in zip(each, corners, strict=True)])
-        for each in (hazy, clear)
-    )
-    return hazy, clear
+def cut_patches(images: Tensor, size: int, seed: int) -> Tensor:
+    """One random square from each image. The same seed cuts at the same places."""
+    places = torch.rand(len(images), 2, generator=torch.Generator().manual_seed(seed))
+    corners = (places * (images.shape[2] - size + 1)).long().tolist()
+    return torch.stack([image[:, y : y + size, x : x + size] for image, (y, x) in zip(images, corners, strict=True)])

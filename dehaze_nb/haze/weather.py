@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .fog import Fog, airlight_map, camera, deepen, fog_colour, fog_transmission, foreground, lamps, veil
 from .scattering import Dice, scatter
+from .target import Target
 from ..images.tensors import luma
 
 # %% ../../nbs/library/04_haze/03_weather.ipynb #c4c611e6
@@ -49,8 +50,8 @@ def soften(image: Tensor, dice: Dice) -> Tensor:
 _EDITOR = Fog(most_gain=6.5, most_exposure=1.28, own_haze=0.6, keep_light=0.6)
 
 
-def any_fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
-    """A foggy batch, and its target with $1 - t$ as a fourth plane."""
+def any_fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> tuple[Tensor, Target]:
+    """A foggy batch, and its target with the true $1 - t$."""
     kind, clear = dice.uniform(), soften(deepen(clear, dice), dice)
     sunlit, near = kind < 1 / 3, foreground(clear, depth, dice)
     colour = daylight(dice).where(sunlit, lamplight(dice).where(kind > 0.875, fog_colour(clear, sky, dice)))
@@ -72,4 +73,4 @@ def any_fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> tuple[Tens
     airlight = airlight_map(colour, dice)
     foggy = camera(scatter(scene, transmission, airlight) + (dice.chance(0.3) & ~sunlit) * lamps(dice), dice)
     lifted = transmission**1.1 * (1 - _EDITOR.own_haze * veil(scene / airlight.clamp_min(0.05)) * (1 - piece))
-    return foggy, torch.cat([_EDITOR.target(foggy, airlight, lifted, sky), 1 - transmission], 1)
+    return foggy, Target.of(_EDITOR.target(foggy, airlight, lifted, sky), haze=1 - transmission)

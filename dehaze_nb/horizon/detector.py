@@ -55,8 +55,9 @@ def _network() -> Graph:
 def horizon_votes(grid: Array) -> Array:
     """The network's probabilities `(ROWS, STRIPS)` for RGB on its grid, averaged with their mirror image's."""
     image = grid.transpose(2, 0, 1)[None] / np.float32(full_scale(grid.dtype))
-    plain, mirrored = (_network()(image=each)[0][0, :ROWS] for each in (image, image[..., ::-1]))
-    return np.asarray((plain + mirrored[:, ::-1]) / 2)
+    (plain,) = _network()(image=image).values()
+    (mirrored,) = _network()(image=image[..., ::-1]).values()
+    return np.asarray((plain + mirrored[..., ::-1])[0, :ROWS] / 2)
 
 
 def _inside_border(pixels: Array) -> tuple[slice, slice]:

@@ -96,7 +96,8 @@ def fit_horizon(pictures: Seascapes, steps: int, folder: Path, *, bf16: bool = F
     learner = Learner(HorizonNetwork(), _objective, schedule, bf16=bf16)
     photos = [int(each.sum()) for each in (*(photo for photo, _ in pictures.labelled), *pictures.others)]
     checkpoint = Checkpoint(folder / "checkpoint.pt", asdict(schedule) | {"data": photos}, learner.parts)
-    progress, device = checkpoint.restore(), learner.accelerator.device
+    progress = checkpoint.restore()
+    device = learner.device
     ahead = load_ahead(_Batches(pictures, schedule.batch_size), range(progress.step, steps), device, None)
     batches = ([each.to(device, non_blocking=True) for each in batch] for batch in ahead)
     fit(learner, batches, checkpoint, progress, quiet=not sys.stderr.isatty())

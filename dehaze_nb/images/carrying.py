@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from .filters import local_line
-from .maps import apply_to_plane, plain_maps
+from .maps import Maps, apply_to_plane
 from .pixels import Array, full_scale
 
 # %% ../../nbs/library/01_images/11_carrying.ipynb #d4719c93
@@ -39,6 +39,6 @@ def carry(pixels: Array, gain: Array, offset: Array) -> Array:
     """`(H, W, 3)` pixels after a gain and an offset for each colour, both `(3, h, w)`."""
     white, planes = full_scale(pixels.dtype), []
     for plane, own_gain, own_offset in zip(cv2.split(pixels), gain, offset, strict=True):
-        maps = plain_maps(own_gain, offset)
+        maps = Maps.plain(own_gain[None], offset)
         planes.append(apply_to_plane(plane, plane, maps, white * own_offset, limits=(0, white), luma=(0, white)))
     return cv2.merge(planes)

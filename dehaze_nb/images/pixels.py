@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'MAX_PIXELS', 'full_scale', 'has_alpha', 'colour_count', 'colour_of', 'as_uint8', 'reduced_size', 'resized',
-           'thinned_out', 'reduced', 'unused_bits']
+           'thinned_out', 'reduced_planes', 'reduced', 'unused_bits']
 
 # %% ../../nbs/library/01_images/02_pixels.ipynb #9e69eaae
 from typing import Any, TypeAlias
@@ -69,6 +69,12 @@ def thinned_out(pixels: Array, least: int) -> Array:
     """A view of every so many rows and columns, with at least `least` of each left. It bounds the cost of `resized`."""
     rows, columns = (max(1, side // least) for side in pixels.shape[:2])
     return pixels[rows // 2 :: rows, columns // 2 :: columns]
+
+
+def reduced_planes(planes: list[Array], longest: int) -> list[Array]:
+    """A frame's planes, all at the size of the first once that is at most `longest` pixels long."""
+    size = reduced_size(planes[0].shape, longest)
+    return [resized(thinned_out(plane, longest), size) for plane in planes]
 
 
 def reduced(pixels: Array, longest: int) -> Array:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['to_tensor', 'to_array', 'read_tensor', 'quantise', 'pad_to_multiple', 'mirror_to_multiple', 'resize', 'pooled',
-           'imagenet_normalised', 'luma']
+           'imagenet_normalised', 'luma', 'stretch']
 
 # %% ../../nbs/library/01_images/07_tensors.ipynb #87d77574
 from pathlib import Path
@@ -78,3 +78,18 @@ def imagenet_normalised(image: Tensor) -> Tensor:
 def luma(image: Tensor) -> Tensor:
     """Rec. 601 luma, `(N, 1, H, W)`."""
     return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:3]
+
+# %% ../../nbs/library/01_images/07_tensors.ipynb #3af3482c
+_LEAST_RANGE = 1e-4  # far below one grey level; a channel with less is flat, and has nothing to stretch
+
+
+def stretch(image: Tensor, whole: Tensor | None = None, *, joint: bool = False) -> Tensor:
+    """Stretch each channel over 0..1, by its range in `whole` if the image is a patch of that.
+
+    A `joint` stretch has one range for the three channels.
+    """
+    planes = (image if whole is None else whole).contiguous()
+    over = (1, 2, 3) if joint else (2, 3)
+    low = planes.amin(over, keepdim=True)
+    span = planes.amax(over, keepdim=True) - low
+    return torch.where(span > _LEAST_RANGE, (image - low) / span.clamp_min(_LEAST_RANGE), image)

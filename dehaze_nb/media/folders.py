@@ -22,8 +22,10 @@ from ..images.files import VIDEO_SUFFIXES, DehazeError
 from ..images.maps import CORES
 from ..images.photos import Photo, pixel_count, read_photo
 from ..images.saving import write_photo
+from .look import Look
 from .plans import plan
-from ..runtime.inference import DEFAULT_MODEL, Dehazer, Look, Model, loaded
+from ..runtime.inference import DEFAULT_MODEL, Dehazer, loaded
+from ..runtime.methods import Model
 
 # %% ../../nbs/library/13_media/06_folders.ipynb #2ff0e107
 def _side_by_side(before: Photo, after: Photo) -> Photo:
@@ -116,7 +118,7 @@ def dehaze_files(dehazer: Dehazer, jobs: Sequence[tuple[Path, Path]], look: Look
     pooled: list[tuple[Path, Path]] = []
     rest: list[tuple[Path, Path]] = []
     for job in jobs:
-        light = dehazer.entry.estimates_maps and len(jobs) > 1 and 0 < pixel_count(job[0]) <= POOLED_PIXELS
+        light = dehazer.method.light and len(jobs) > 1 and 0 < pixel_count(job[0]) <= POOLED_PIXELS
         (pooled if light else rest).append(job)
     work, pool = (
         partial(_dehaze_file, dehazer.sharing_cores if pooled else dehazer, look),

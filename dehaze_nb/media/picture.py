@@ -20,11 +20,11 @@ from ..horizon.tracking import HorizonTracker
 from ..images.files import DehazeError
 from ..images.frames import Pose
 from ..images.pixels import Array, resized
+from .look import Look
 from .tracks import Container
 from .yuv import Coding, planes_of
-from ..runtime.inference import Dehazer, Look
+from ..runtime.inference import Dehazer
 from ..runtime.live import VideoDehazer
-from ..runtime.measuring import measure_haze
 
 # %% ../../nbs/library/13_media/03_picture.ipynb #a3659d19
 class Deinterlacer:
@@ -206,10 +206,12 @@ class Picture:
 
     def dehaze(self, frame: av.VideoFrame) -> av.VideoFrame:
         """The next frame's result, ready to encode."""
-        planes, dehazer, pose, strength = self._planes(frame), self.live.dehazer, self.pose, self.look.strength
-        small = dehazer.entry.estimates_maps
-        seen = self.coding.thumbnail(planes, sharp=dehazer.sharp) if small else self.coding.rgb(planes, 640)
-        maps = pose.stored(self.live.maps(pose.shown(seen), strength).transpose(1, 2, 0)).transpose(2, 0, 1)
+        planes = self._planes(frame)
+        pose = self.pose
+        strength = self.look.strength
+        seen = self.coding.decoded(self.live.dehazer.method.small_planes(planes))
+        upright = self.live.maps(pose.shown(seen), strength)
+        maps = upright.each(lambda field: pose.stored(field.transpose(1, 2, 0)).transpose(2, 0, 1))
         results = [*self.coding.corrected(planes, maps, seen), *planes[3:]] if strength else planes
         before, after = ([pose.shown(plane) for plane in each] for each in (planes, results))
         view = pose.shown(self.coding.rgb(planes, 640)) if self.look.horizon or self.look.report else seen
@@ -218,7 +220,7 @@ class Picture:
             after = self.coding.with_line(after, horizon, view.shape)
         if self.look.report:
             line = horizon and horizon.resized(view.shape, before[0].shape).described(before[0].shape[1])
-            self.reading = {"level": round(measure_haze(pose.shown(seen)).level, 3), "horizon": line}
+            self.reading = {"level": round(self.live.level, 3), "horizon": line}
         if self.look.compare:
             after = [np.hstack(pair) for pair in zip(before, after, strict=True)]
         result = av.VideoFrame(self.out.width, self.out.height, self.form["format"])

@@ -24,12 +24,14 @@ from ..images.files import DehazeError, report_left_out, shown
 from ..images.frames import upright_pixels
 from ..images.pixels import Array
 from .addresses import is_stream, scheme_of
+from .look import Look
 from .picture import Picture
 from .sources import PATIENCE, Source
 from .tracks import CONTAINERS, Container, Copied, add_tracks, codec_of, container_for
-from ..runtime.inference import DEFAULT_MODEL, Dehazer, Look, Model, check_strength
+from ..runtime.inference import DEFAULT_MODEL, Dehazer, check_strength
 from ..runtime.live import VideoDehazer
 from ..runtime.measuring import measure_haze
+from ..runtime.methods import Model
 
 # %% ../../nbs/library/13_media/10_streams.ipynb #2b6378d1
 @dataclass(frozen=True)

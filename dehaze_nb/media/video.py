@@ -18,9 +18,10 @@ from tqdm.auto import tqdm
 
 from ..images.files import DehazeError, atomic, report_left_out
 from ..images.frames import open_video, picture_of
+from .look import Look
 from .picture import Deinterlacer, Picture
 from .tracks import CONTAINERS, Copied, Timeline, add_tracks, container_for, options_for, tags_of
-from ..runtime.inference import Dehazer, Look
+from ..runtime.inference import Dehazer
 
 # %% ../../nbs/library/13_media/04_video.ipynb #71ec2acf
 def _check_whole(reader: Any, video: Any, packets: int, reached: float) -> None:

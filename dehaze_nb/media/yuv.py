@@ -15,8 +15,8 @@ import numpy as np
 from ..horizon import Horizon, draw_horizon
 from ..images.conversion import pixels_of
 from ..images.encodings import Encoding, encoding_of
-from ..images.maps import LUMA, apply_to_plane, thumbnail_of
-from ..images.pixels import Array, full_scale, reduced_size, resized, thinned_out
+from ..images.maps import LUMA, Maps, apply_to_plane
+from ..images.pixels import Array, full_scale, reduced_planes, resized
 
 # %% ../../nbs/library/13_media/01_yuv.ipynb #5e020477
 _WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
@@ -58,7 +58,8 @@ class Coding:
         high = (235 * unit, 240 * unit, 240 * unit)
         return cls(rows * [[219], [224], [224]] * unit, np.array([16, 128, 128]) * unit, 16 * unit, high, encoding)
 
-    def _decoded(self, planes: list[Array]) -> Array:
+    def decoded(self, planes: list[Array]) -> Array:
+        """Planes of one size as float32 sRGB."""
         inverse = np.linalg.inv(self.matrix)
         rgb = ((np.dstack(planes[:3]) - self.black.astype(np.float32)) @ inverse.T.astype(np.float32)).clip(0, 1)
         rgb = self.encoding.twin(rgb) / np.float32(65535) if self.encoding else rgb
@@ -66,21 +67,17 @@ class Coding:
 
     def rgb(self, planes: list[Array], longest: int) -> Array:
         """A float32 sRGB copy, at most `longest` pixels long."""
-        size = reduced_size(planes[0].shape, longest)
-        return self._decoded([resized(thinned_out(plane, longest), size) for plane in planes])
+        return self.decoded(reduced_planes(planes, longest))
 
-    def thumbnail(self, planes: list[Array], *, sharp: bool = False) -> Array:
-        """Swift's thumbnail as RGB pixels, probed from the planes."""
-        return self._decoded([thumbnail_of(each, sharp=sharp)[0, 0] * full_scale(each.dtype) for each in planes])
-
-    def corrected(self, planes: list[Array], maps: Array, seen: Array) -> list[Array]:
+    def corrected(self, planes: list[Array], maps: Maps[Array], seen: Array) -> list[Array]:
         """The three planes after maps that were made for their small RGB copy, `seen`."""
         if self.encoding:
             return self._corrected_as_twin(self.encoding, planes, maps, seen)
         white, luma = self.matrix[0].sum(), planes[0][..., 0]
-        weights, maps = (self.matrix[0] / white).astype(np.float32), maps.copy()
-        maps[6] += resized(seen @ (weights - LUMA), maps.shape[:0:-1])  # the background, in this coding's luma
-        offsets = np.einsum("pc,chw->phw", self.matrix, maps[1:4]) + self.black[:, None, None] * (1 - maps[0])
+        weights = (self.matrix[0] / white).astype(np.float32)
+        other_luma = resized(seen @ (weights - LUMA), maps.gain.shape[:0:-1])
+        maps = maps._replace(background=maps.background + other_luma)
+        offsets = np.einsum("pc,chw->phw", self.matrix, maps.offset) + self.black[:, None, None] * (1 - maps.gain)
         guides = [luma, *[_at_size_of(planes[1], luma)] * 2]
         return [
             apply_to_plane(
@@ -104,7 +101,9 @@ class Coding:
         tone = np.interp(codes, np.linspace(0, 1, 65536), self.encoding.tone)
         return tone.astype(np.float32), np.gradient(tone, codes).clip(0.1).astype(np.float32)
 
-    def _corrected_as_twin(self, encoding: Encoding, planes: list[Array], maps: Array, seen: Array) -> list[Array]:
+    def _corrected_as_twin(
+        self, encoding: Encoding, planes: list[Array], maps: Maps[Array], seen: Array
+    ) -> list[Array]:
         (tone, slope), white, kind = self._curve, np.float32(self.matrix[0].sum()), planes[0].dtype
         black, scale = (
             self.black.astype(np.float32),

@@ -88,8 +88,14 @@ def code_fingerprint(
 ) -> str:
     """A hash of `modules`, such as `training.trainer`, of an architecture's own, and of all that they import."""
     entry = architecture_of(architecture) if architecture else None
-    roots = [f"dehaze_nb.{name}" for name in modules] + (entry.modules() if entry else [])
-    own = [own_code(build_model(architecture, **options or {}))] if entry and entry.own else []
+    roots = [f"dehaze_nb.{name}" for name in modules] + (
+        [entry.network.partition(":")[0]] if entry and isinstance(entry.network, str) else []
+    )
+    own = (
+        [own_code(build_model(architecture, **options or {}))]
+        if entry and entry.fingerprints(build_model(architecture, **options or {}))
+        else []
+    )
     return digest([(name, _read(package, name)[0]) for name in sorted(imported_by(*roots, package=package))], *own)
 
 # %% ../../nbs/library/15_papers/02_cache.ipynb #04977246

@@ -23,7 +23,7 @@ from ..models.registry import build_model
 from .comparisons import Run
 from .experiments import Experiment
 from ..pictures import CHECKOUT
-from ..runtime.inference import pick_device
+from ..runtime.devices import pick_device
 
 # %% ../../nbs/library/15_papers/11_catalogue.ipynb #7c8f7f7c
 NOTEBOOKS = CHECKOUT / "nbs" / "experiments"

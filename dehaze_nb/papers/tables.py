@@ -24,7 +24,7 @@ from .cache import code_fingerprint, digest, made_once
 from .comparisons import Run
 from .experiments import Experiment, pair_fingerprints
 from .records import with_stand_ins
-from ..runtime.inference import Model
+from ..runtime.methods import Model
 from ..scoring.evaluation import METRICS, evaluate, summary
 from ..scoring.intervals import scene_numbers
 from ..scoring.methods import CONTROLS, Method, Results, scorable

@@ -6,14 +6,16 @@
 __all__ = ['InStrips', 'Accelerated']
 
 # %% ../../nbs/library/09_runtime/01_accelerated.ipynb #2987ece6
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..models.own import on_any_size
 from ..models.registry import Architecture
+from .devices import has_bfloat16
 
 # %% ../../nbs/library/09_runtime/01_accelerated.ipynb #2f602eca
 class InStrips(nn.Module):
@@ -21,13 +23,17 @@ class InStrips(nn.Module):
 
     def __init__(self, pixels: int, *stages: nn.Module, reach: int = 4) -> None:
         super().__init__()
-        self.first, self.rest, self.pixels, self.reach = stages[0], nn.Sequential(*stages[1:]), pixels, reach
+        self.first = stages[0]
+        self.rest = nn.Sequential(*stages[1:])
+        self.pixels = pixels
+        self.reach = reach
 
     def forward(self, *maps: Tensor) -> Tensor:
         height, width = maps[0].shape[2:]
         rows = 2 * max(8, self.pixels // width // 2)
         for top in range(0, height, rows):
-            first, last = max(top - self.reach, 0), min(top + rows + self.reach, height)
+            first = max(top - self.reach, 0)
+            last = min(top + rows + self.reach, height)
             parts = [each[:, :, first * each.shape[2] // height : last * each.shape[2] // height] for each in maps]
             strip: Tensor = self.rest(self.first(*parts))
             if top == 0:
@@ -35,32 +41,41 @@ class InStrips(nn.Module):
             whole[:, :, top : top + rows] = strip[:, :, top - first : top - first + rows]
         return whole
 
-# %% ../../nbs/library/09_runtime/01_accelerated.ipynb #659188b2
+# %% ../../nbs/library/09_runtime/01_accelerated.ipynb #c6f5e056
+_LARGE_BLOCK = 33_000_000  # bytes. Once it has freed a block this large, glibc keeps twice that for reuse
+
+
 @dataclass
 class Accelerated:
-    """Takes `module` over, for inference on `device`, as its registry `entry` allows."""
+    """Takes `module` over, for inference on `device`. Its `strips` name stages, each with its pixels at a time."""
 
     module: nn.Module
-    entry: Architecture
+    architecture: Architecture
     device: torch.device
     compiled: bool = False
+    bfloat16: bool = False  # its results hardly change at that precision
+    strips: Mapping[tuple[str, ...], int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        layout = torch.preserve_format if self.entry.own else torch.channels_last
-        module = self.module.to(self.device, memory_format=layout)  # type: ignore[call-overload]
-        on_cpu, self.compiled = self.device.type == "cpu", self.compiled and self.device.type == "cuda"
-        self._native = on_cpu and torch.cpu._is_avx512_bf16_supported()
-        if on_cpu and self.entry.strips:
-            np.empty(33_000_000, np.uint8)  # once it has freed a block this large, glibc keeps twice that for reuse
-            for names, pixels in self.entry.strips.items():
-                strips = InStrips(pixels, *map(module.get_submodule, names))
-                for name in names:
-                    setattr(module, name, strips if name == names[0] else nn.Identity())
-        self._call = torch.compile(module, dynamic=False, mode="reduce-overhead") if self.compiled else module
+        layout = torch.channels_last if self.architecture.channels_last else torch.preserve_format
+        self.module.to(self.device, memory_format=layout)  # type: ignore[call-overload]
+        self.compiled = self.compiled and self.device.type == "cuda"
+        self.bfloat16 = self.bfloat16 and has_bfloat16(self.device)
+        if self.device.type == "cpu" and self.strips:
+            self._cut_into_strips()
+        self._call = torch.compile(self.module, dynamic=False, mode="reduce-overhead") if self.compiled else self.module
+
+    def _cut_into_strips(self) -> None:
+        np.empty(_LARGE_BLOCK, np.uint8)
+        for (first, *rest), pixels in self.strips.items():
+            setattr(self.module, first, InStrips(pixels, *map(self.module.get_submodule, [first, *rest])))
+            for name in rest:
+                setattr(self.module, name, nn.Identity())
 
     def __call__(self, image: Tensor, *arguments: float, coarse: bool = False) -> Tensor:
         """The module's result, in float32."""
-        bf16 = self.entry.bfloat16 and (self.compiled or (coarse and self._native))
-        with torch.no_grad(), torch.autocast("cuda" if self.compiled else "cpu", torch.bfloat16, enabled=bf16):
-            result: Tensor = on_any_size(self._call, image) if self.entry.own else self._call(image, *arguments)
+        allowed = coarse if self.device.type == "cpu" else self.compiled
+        precision = torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 and allowed else nullcontext()
+        with torch.no_grad(), precision:
+            result = self.architecture.run(self._call, image, *arguments)
         return result.clone() if self.compiled else result  # the next replay overwrites a graph's own output

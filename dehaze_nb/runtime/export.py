@@ -7,17 +7,13 @@ __all__ = ['export']
 
 # %% ../../nbs/library/09_runtime/08_export.ipynb #b4df94d6
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..images.files import DehazeError
-from ..models.registry import ARCHITECTURES
-from ..models.swift.guards import corrected
-from ..models.swift.steady import STATE_SHAPE, Steady
+from ..models.swift.steady import STATE_SHAPE
+from .inference import Dehazer
 from .onnx_files import FREE_SIZE, to_onnx, write_onnx
-from ..weights_file import load_model, read_weights
 
 # %% ../../nbs/library/09_runtime/08_export.ipynb #46d6c85e
 class _Clipped(nn.Module):
@@ -29,29 +25,18 @@ class _Clipped(nn.Module):
         return torch.clamp(self.network(image), 0.0, 1.0)
 
 
-class _SteadySwift(nn.Module):
-    def __init__(self, swift: Any) -> None:
-        super().__init__()
-        self.swift, self.steady = swift, Steady()
-
-    def forward(self, image: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        thumbnail = self.swift.thumbnail(image)
-        maps, state = self.steady(self.swift.maps(thumbnail), thumbnail, state)
-        return corrected(image, maps).clamp(0.0, 1.0), state
+_EXAMPLE_SIZE = (211, 307)  # primes, so that the exporter finds no rule in them
 
 
 def export(model: str | Path, path: Path, *, steady: bool = False) -> None:
     """Write a shipped method or a weights file as ONNX."""
-    if model == "clahe":
-        raise DehazeError("clahe is OpenCV's and no network, so it has no ONNX form")
-    network, inputs = load_model(model), {"image": torch.rand(1, 3, 211, 307)}
-    if not steady:
-        graph = to_onnx(_Clipped(network), inputs, ["dehazed"], [FREE_SIZE])
-    elif ARCHITECTURES[read_weights(model)[0].architecture].estimates_maps:
+    method = Dehazer(model, "cpu").method
+    inputs = {"image": torch.rand(1, 3, *_EXAMPLE_SIZE)}
+    if steady:
         inputs["state"] = torch.zeros(STATE_SHAPE)
-        graph = to_onnx(_SteadySwift(network), inputs, ["dehazed", "next_state"], [FREE_SIZE, None])
+        graph = to_onnx(method.exportable_steady(), inputs, ["dehazed", "next_state"], [FREE_SIZE, None])
     else:
-        raise DehazeError(f"{model}: only Swift has an estimate to keep steady")
+        graph = to_onnx(_Clipped(method.exportable()), inputs, ["dehazed"], [FREE_SIZE])
     for picture in (graph.graph.input[0], graph.graph.output[0]):
         for dimension, name in zip(picture.type.tensor_type.shape.dim[2:], ["height", "width"], strict=True):
             dimension.dim_param = name

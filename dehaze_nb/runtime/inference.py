@@ -5,33 +5,25 @@
 # %% ../../nbs/library/09_runtime/05_inference.ipynb #6b0554f4
 from __future__ import annotations
 
-from collections.abc import Callable
-from copy import copy, deepcopy
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from copy import copy
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ..extras import needing
 from ..images.conversion import Picture, through
 from ..images.files import DehazeError
-from ..images.maps import CORES, LUMA, apply_maps, apply_to_plane, thumbnail_of
-from ..images.pixels import Array
-from ..models.registry import Architecture, architecture_of
-from .onnx_graphs import Graph, graph_for
-from ..weights_file import Card, model_from, read_weights
+from .devices import pick_device
+from .map_method import MapMethod
+from .methods import Choices, LoadedMethod, Model, blueprint_of
+from .picture_method import PictureMethod
 
 if TYPE_CHECKING:
     import torch
 
-    from dehaze_nb.runtime.accelerated import Accelerated
-
 # %% auto #0
-__all__ = ['DEFAULT_MODEL', 'Model', 'check_strength', 'Look', 'pick_device', 'Dehazer', 'loaded', 'dehaze']
+__all__ = ['DEFAULT_MODEL', 'check_strength', 'open_method', 'Dehazer', 'loaded', 'dehaze']
 
-# %% ../../nbs/library/09_runtime/05_inference.ipynb #e8ee5f2b
+# %% ../../nbs/library/09_runtime/05_inference.ipynb #5793c4eb
 DEFAULT_MODEL = "swift"
 
 
@@ -42,49 +34,15 @@ def check_strength(strength: float) -> float:
     return strength
 
 
-@dataclass(frozen=True)
-class Look:
-    """What is asked of a file's result: its strength, the input on its left, the horizon drawn on it."""
-
-    strength: float = 1.0
-    compare: bool = False
-    horizon: bool = False
-    report: Callable[[dict[str, Any]], object] | None = None  # is given the figures of each frame of a video
-
-    def __post_init__(self) -> None:
-        check_strength(self.strength)
+_KINDS = {"swift": MapMethod}  # any other architecture returns a picture
 
 
-def pick_device(name: str | torch.device) -> torch.device:
-    """The torch device of this name; `auto` is the accelerator if there is one."""
-    with needing("networks"):
-        import torch
+def open_method(model: Model, choices: Choices) -> LoadedMethod:
+    """The method that a model stands for."""
+    blueprint = blueprint_of(model)
+    return _KINDS.get(blueprint.card.architecture, PictureMethod)(blueprint, choices)
 
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise DehazeError(f"no device {str(name)!r} here; try auto or cpu") from error
-
-# %% ../../nbs/library/09_runtime/05_inference.ipynb #86fb6251
-Model: TypeAlias = "str | Path | torch.nn.Module | type[torch.nn.Module]"
-
-
-def _given_module(model: Model) -> torch.nn.Module | None:
-    if isinstance(model, str | Path) and Path(model).suffix.lower() != ".onnx":
-        return None
-    with needing("networks"):
-        from torch import nn
-
-        from dehaze_nb.runtime.onnx_module import OnnxModule
-    if isinstance(model, str | Path):
-        return OnnxModule(Path(model))
-    if not isinstance(module := model() if isinstance(model, type) else deepcopy(model), nn.Module):
-        raise DehazeError(f"a model is a name, a file or an nn.Module, not a {type(module).__name__}")
-    return module.float().eval()
-
-# %% ../../nbs/library/09_runtime/05_inference.ipynb #4efae1e9
+# %% ../../nbs/library/09_runtime/05_inference.ipynb #79c522d8
 class Dehazer:
     """A method, loaded once, to call on many pictures.
 
@@ -99,6 +57,9 @@ class Dehazer:
     compiled
         For streams of frames on CUDA: compile the network into a CUDA graph and run `agnet` and MGFNet in bfloat16.
         The first call at each size takes up to a minute. It changes nothing on other devices.
+    megapixels
+        Dehaze a larger array or PIL image by way of a copy of this size, which saves memory and time. By default the
+        project's methods do so above about 1, and a network of your own never does. Swift needs no copy.
 
     Returns
     -------
@@ -120,119 +81,39 @@ class Dehazer:
     """
 
     def __init__(
-        self, model: Model = DEFAULT_MODEL, device: str | torch.device = "auto", *, compiled: bool = False
+        self,
+        model: Model = DEFAULT_MODEL,
+        device: str | torch.device = "auto",
+        *,
+        compiled: bool = False,
+        megapixels: float | None = None,
     ) -> None:
-        self._compiled, self._threads, self._module = compiled, min(2, CORES), _given_module(model)
-        model = model if isinstance(model, str | Path) else type(self._module).__name__
-        self.card, self._weights = read_weights(model) if self._module is None else (Card(str(model)), {})
-        self._name, self._device = (
-            model,
-            "auto" if device == "auto" else device if device == "cpu" else pick_device(device),
-        )
-        self._networks: dict[torch.device, Accelerated] = {}
-
-    @property
-    def entry(self) -> Architecture:
-        """What the registry says of the method."""
-        return architecture_of(self.card.architecture) if self._module is None else Architecture("", own=True)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_networks": {}}
-
-    @cached_property
-    def _graph(self) -> Graph | None:
-        """The network in ONNX Runtime, if a shipped graph fits it and no GPU was asked for."""
-        on_cpu = str(self._device) in ("auto", "cpu") and not self.entry.own
-        return graph_for(self.card, self._weights, self._threads) if on_cpu else None
+        if megapixels is not None and not megapixels > 0:
+            raise DehazeError(f"megapixels must be above 0, not {megapixels}")
+        if device not in ("auto", "cpu"):  # those two need no torch
+            device = pick_device(device)
+        self.method = open_method(model, Choices(device, compiled, megapixels))
 
     @cached_property
     def sharing_cores(self) -> Dehazer:
-        """The same method with its ONNX graph on one thread, for work beside a codec that uses every core."""
+        """The same, for work beside a codec that uses every core."""
         twin = copy(self)
-        vars(twin).pop("_graph", None)
-        twin._threads, twin._networks = 1, self._networks
+        twin.method = self.method.sharing_cores()
         return twin
-
-    def _network(self, device: torch.device) -> Accelerated:
-        from dehaze_nb.runtime.accelerated import Accelerated
-
-        if device not in self._networks:
-            module = (
-                model_from(self.card, self._weights, self._name) if self._module is None else deepcopy(self._module)
-            )
-            self._networks[device] = Accelerated(module, self.entry, device, self._compiled)
-        return self._networks[device]
 
     def load(self) -> Dehazer:
         """Make ready now, so that weights which do not fit are refused before any work."""
-        if not (self._graph or self._networks):
-            self._network(pick_device(self._device))
+        self.method.load()
         return self
-
-    @property
-    def sharp(self) -> bool:
-        """Whether its thumbnail is a sharp one, with a single probe a cell."""
-        return bool(self.card.options.get("sharp"))
-
-    def outputs(self, pixels: Array, strength: float = 1.0) -> list[Array]:
-        """For a method that estimates maps: those for `(H, W, 3)` pixels, then any haze level and haze map."""
-        inputs = {"thumbnail": thumbnail_of(pixels, sharp=self.sharp), "strength": np.full(1, strength, np.float32)}
-        if self._graph:
-            return [each[0] for each in self._graph(**inputs)]
-        import torch
-
-        network: Any = self._network(device := pick_device(self._device)).module
-        with torch.no_grad():
-            results = network.outputs(*(torch.from_numpy(each).to(device) for each in inputs.values()))
-        return [each[0].cpu().numpy() for each in results]
-
-    def fitted(self, pixels: Array, strength: float = 1.0) -> tuple[Array, Array]:
-        """For any other method: a small gain and offset for each colour, fitted to its result for a reduced copy."""
-        from dehaze_nb.images.carrying import fit_maps, working_copy
-
-        small = working_copy(pixels, self.entry.native_pixels(self.card.options) * self.entry.copy_share)
-        gain, offset = fit_maps(small, self._natively(small, 1, coarse=True))
-        return 1 + strength * (gain - 1), strength * offset
-
-    def _on_planes(self, planes: Array, strength: float) -> list[Array]:
-        maps, guide = self.outputs(planes.transpose(1, 2, 0), strength)[0], np.einsum("c,chw->hw", LUMA, planes)
-        return [apply_to_plane(planes[c], guide, maps, maps[1 + c], limits=(0, 1)) for c in range(3)]
-
-    def _on_tensor(self, image: torch.Tensor, strength: float, *, coarse: bool = False) -> torch.Tensor:
-        import torch
-
-        device = image.device if self._device == "auto" else pick_device(self._device)
-        if self.entry.estimates_maps and device.type == image.device.type == "cpu":
-            planes = [plane for each in image.detach().numpy() for plane in self._on_planes(each, strength)]
-            return torch.from_numpy(np.stack(planes)).view(image.shape)
-        if self.entry.estimates_maps:
-            return self._network(device)(image.to(device), strength).to(image.device).clamp_(0, 1)
-        result = self._network(device)(image.to(device), coarse=coarse).to(image.device)
-        return (result if strength == 1 else torch.lerp(image.detach(), result, strength)).clamp_(0, 1)
-
-    def _natively(self, pixels: Array, strength: float, *, coarse: bool) -> Array:
-        from dehaze_nb.images.tensors import to_array, to_tensor
-
-        image = to_tensor(pixels).to(pick_device(self._device))
-        return to_array(self._on_tensor(image, strength, coarse=coarse), pixels.dtype.name)
-
-    def _on_array(self, pixels: Array, strength: float) -> Array:
-        if self.entry.estimates_maps:
-            return apply_maps(pixels, lambda: self.outputs(pixels, strength)[0])
-        from dehaze_nb.images.carrying import carry
-
-        if pixels.shape[0] * pixels.shape[1] > self.entry.native_pixels(self.card.options):
-            return carry(pixels, *self.fitted(pixels, strength))
-        return self._natively(pixels, strength, coarse=pixels.dtype == np.uint8)
 
     def __call__(self, image: Picture, strength: float = 1.0) -> Picture:
         """Dehaze an RGB array, PIL image or tensor, and return the same kind, shape and type."""
         self.load()
         if check_strength(strength) == 0:
             return through(image, lambda pixels: pixels, lambda batch: batch)
-        return through(
-            image, lambda pixels: self._on_array(pixels, strength), lambda batch: self._on_tensor(batch, strength)
-        )
+        on_array = partial(self.method.on_array, strength=strength)
+        on_tensor = partial(self.method.on_tensor, strength=strength)
+        return through(image, on_array, on_tensor)
 
 # %% ../../nbs/library/09_runtime/05_inference.ipynb #cf39b447
 @lru_cache(maxsize=4)

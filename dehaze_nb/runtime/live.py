@@ -11,9 +11,11 @@ import numpy as np
 
 from ..images.conversion import Picture, through
 from ..images.files import DehazeError
-from ..images.maps import THUMBNAIL, apply_maps, plain_maps, thumbnail_of
-from ..images.pixels import Array, resized
-from .inference import DEFAULT_MODEL, Dehazer, Model, check_strength
+from ..images.maps import Maps, apply_maps, thumbnail_of
+from ..images.pixels import Array
+from .inference import DEFAULT_MODEL, Dehazer, check_strength
+from .measuring import measure_haze
+from .methods import Model
 from .onnx_graphs import Graph
 
 if TYPE_CHECKING:
@@ -24,13 +26,6 @@ if TYPE_CHECKING:
 __all__ = ['VideoDehazer']
 
 # %% ../../nbs/library/09_runtime/06_live.ipynb #b664cf15
-_GRID = (THUMBNAIL // 2, THUMBNAIL // 2)
-
-
-def _on_grid(planes: Array) -> Array:
-    return np.stack([resized(plane, _GRID) for plane in planes])
-
-
 class VideoDehazer:
     """Dehazes the frames of one video or camera, in order, without flicker.
 
@@ -69,27 +64,30 @@ class VideoDehazer:
     ) -> None:
         self.dehazer = model if isinstance(model, Dehazer) else Dehazer(model, device, compiled=compiled)
         self.dehazer.load()
-        self._steady, self._strength = Graph("steady-graph.onnx", {}), 1.0
+        self._steady = Graph("steady-graph.onnx", {})
+        self._strength = 1.0
         self.reset()
 
     def reset(self) -> None:
         """Forget the frames so far. A cut is noticed without this."""
         self._state: Array = np.zeros(self._steady.session.get_inputs()[-1].shape, np.float32)
 
-    def maps(self, pixels: Array, strength: float = 1.0) -> Array:
-        """The steady maps `(8, 64, 64)` for the next frame's `(H, W, 3)` pixels. A new `strength` acts at once."""
+    def maps(self, pixels: Array, strength: float = 1.0) -> Maps[Array]:
+        """The steady maps for the next frame's `(H, W, 3)` pixels. A new `strength` acts at once."""
         if strength != self._strength:
             self._strength = strength
             self.reset()
-        thumbnail = thumbnail_of(pixels)
-        if self.dehazer.entry.estimates_maps:
-            seen = pixels if self.dehazer.sharp else thumbnail[0].transpose(1, 2, 0)
-            maps = self.dehazer.outputs(seen, strength)[0]
-        else:
-            gains, offset = map(_on_grid, self.dehazer.fitted(pixels, strength))
-            maps = plain_maps(gains.mean(0), offset + (gains - gains.mean(0)) * _on_grid(thumbnail[0]))
-        maps, self._state = self._steady(maps=maps[None], thumbnail=thumbnail, state=self._state)
-        return np.asarray(maps[0])
+        self._thumbnail = thumbnail_of(pixels)
+        maps, self._reading = self.dehazer.method.survey(pixels, strength)
+        steadied = self._steady(maps=maps.packed()[None], thumbnail=self._thumbnail, state=self._state)
+        self._state = steadied["next_state"]
+        return Maps.unpacked(steadied["steady_maps"][0])
+
+    @property
+    def level(self) -> float:
+        """The last frame's haze level. Swift has read it already; for a method that cannot, Swift is asked."""
+        reading = self._reading or measure_haze(self._thumbnail[0].transpose(1, 2, 0))
+        return reading.level
 
     def __call__(self, frame: Picture, strength: float = 1.0) -> Picture:
         """Dehaze the next RGB array, PIL image or tensor, and return the same kind, shape and type."""

@@ -62,7 +62,8 @@ def measure_haze(image: Picture, model: str | Path = DEFAULT_MODEL) -> Haze:
     >>> measure_haze(Image.open("foggy.jpg")).level > 0.2
     True
     """
-    pixels, dehazer = pixels_of(image), loaded(model)
-    if len(outputs := dehazer.outputs(pixels) if dehazer.entry.estimates_maps else []) < 3:
+    pixels = pixels_of(image)
+    reading = loaded(model).method.reading(pixels)
+    if reading is None:
         raise DehazeError(f"{model}: gives no reading of the haze; use swift, or weights trained from it")
-    return Haze(outputs[1].item(), outputs[2][0], (pixels.shape[0], pixels.shape[1]))
+    return Haze(reading.level, reading.cells, (pixels.shape[0], pixels.shape[1]))

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..data.datasets import Item, find_items
 from ..images.files import DehazeError
-from ..runtime.inference import Model
+from ..runtime.methods import Model
 from .evaluation import described, evaluate, summary
 from .intervals import scene_numbers
 from .methods import Results, scorable

@@ -16,8 +16,10 @@ from typing import TypeAlias
 from torch import Tensor
 
 from ..images.files import DehazeError, find_photos
-from ..models.agnet.colour import stretch
-from ..runtime.inference import Dehazer, Model, pick_device
+from ..images.tensors import stretch
+from ..runtime.devices import pick_device
+from ..runtime.inference import Dehazer
+from ..runtime.methods import Model
 from ..weights_file import methods
 
 # %% ../../nbs/library/10_scoring/05_methods.ipynb #9fd04e0f

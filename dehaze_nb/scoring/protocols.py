@@ -13,8 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..images.files import DehazeError
-from ..images.tensors import quantise
-from ..models.agnet.colour import stretch
+from ..images.tensors import quantise, stretch
 
 # %% ../../nbs/library/10_scoring/02_protocols.ipynb #3c14e30d
 def resized_256(image: Tensor) -> Tensor:

@@ -36,12 +36,15 @@ class Progress:
 
     def add(self, loss: float, seconds: float, waited: float) -> None:
         """Count one step."""
-        self.step, self.seconds, self.waited = self.step + 1, self.seconds + seconds, self.waited + waited
+        self.step += 1
+        self.seconds += seconds
+        self.waited += waited
         self.losses.append(loss)
 
     def validated(self, psnr: float) -> None:
         """Add a row to the history."""
-        loss, self.losses = sum(self.losses) / len(self.losses), []
+        loss = sum(self.losses) / len(self.losses)
+        self.losses = []
         self.history.append(
             {"step": self.step, "seconds": self.seconds, "loss": loss, "psnr": psnr, "waited": self.waited}
         )
@@ -50,20 +53,24 @@ class Progress:
 def _read(path: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        version, run = content["format"], content["run"]
-        run = from_release_0_3(run) if version == 1 else run
+        version = content["format"]
+        run = content["run"]
+        if version == 1:
+            run = from_release_0_3(run) | {"begun by 0.3": True}
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, TypeError, IndexError) as error:
         raise DehazeError(f"{path}: not a dehaze-nb checkpoint, or a damaged one") from error
     if version > CHECKPOINT_FORMAT:
         raise DehazeError(f"{path}: has format {version}; upgrade dehaze-nb to open it")
-    return content | {"run": run | {"begun by 0.3": True} if version == 1 else run}
+    return content | {"run": run}
 
 # %% ../../nbs/library/11_training/05_checkpoints.ipynb #2c36fdd5
 def settings_of_old_run(folder: Path) -> Settings | None:
     """The settings of the run in this folder, if release 0.3 began it. No preset of today may match them."""
-    run = _read(path)["run"] if (path := folder / "checkpoint.pt").exists() else {}
-    known = {each.name: run[each.name] for each in fields(Settings) if each.name in run}
-    return Settings(**known) if run.get("begun by 0.3") and run["architecture"] in ARCHITECTURES else None
+    path = folder / "checkpoint.pt"
+    run = _read(path)["run"] if path.exists() else {}
+    if not run.get("begun by 0.3") or run["architecture"] not in ARCHITECTURES:
+        return None
+    return Settings(**{each.name: run[each.name] for each in fields(Settings) if each.name in run})
 
 
 @dataclass

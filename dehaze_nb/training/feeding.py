@@ -9,43 +9,56 @@ __all__ = ['Lessons', 'load_ahead', 'feed']
 import itertools
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import cv2
 import torch
-import torch.nn.functional as F
-from accelerate import Accelerator
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from ..data.batches import Batches, cut_patches, to_pair
 from ..data.datasets import Item
 from ..haze.overlays import with_overlays
-from ..images.tensors import resize
-from ..models.registry import ARCHITECTURES
-from ..scoring.protocols import PROTOCOLS
+from ..haze.target import Target
+from ..scoring.protocols import FULL_SIZE, PROTOCOLS
+from .curricula import curriculum_of
+from .processes import Process
 from .settings import Settings
 
-# %% ../../nbs/library/11_training/06_feeding.ipynb #116775e6
-Lessons = Callable[[int, int], tuple[Tensor, Tensor]]  # from a count and a seed, views of real fog and their targets
+# %% ../../nbs/library/11_training/06_feeding.ipynb #9111ded5
+Lessons = Callable[[int, int], tuple[Tensor, Target]]  # from a count and a seed, views of real fog and their targets
+_REAL_FOG = slice(None, None, 6)  # the rows of a batch that footage takes
+_STEPS_APART = 10_000_019  # more than any run has, so that runs of two seeds never share a batch's haze
+
+
+def _hazed(batch: Sequence[Tensor], settings: Settings, seed: int, lessons: Lessons | None) -> tuple[Tensor, Target]:
+    hazy, target = to_pair(batch, settings.haze, seed, recoloured=settings.recolour)
+    if lessons:
+        hazy[_REAL_FOG], taught = lessons(len(hazy[_REAL_FOG]), seed)
+        target.put(_REAL_FOG, taught)
+    hazy, colours, covered = with_overlays(hazy, target.colours, settings.overlays, seed)
+    if settings.protocol == FULL_SIZE:
+        return hazy, target._replace(colours=colours, covered=covered)
+    protocol = PROTOCOLS[settings.protocol]
+    return protocol.hazy(hazy), Target.of(protocol.clear(colours))
 
 
 def _prepared(
     batch: Sequence[Tensor], settings: Settings, step: int, rows: slice, lessons: Lessons | None
-) -> list[Tensor]:
-    seed = 2 * (settings.seed * 10_000_019 + step)
-    hazy, target = to_pair(batch, settings.haze, seed, recoloured=settings.recolour, labelled=True)
-    target = F.pad(target, (0, 0, 0, 0, 0, 4 - target.shape[1]), value=-1)
-    if lessons:
-        hazy[::6], target[::6] = lessons(len(hazy[::6]), seed)
-    hazy, clear, covered = with_overlays(hazy, target[:, :3], settings.overlays, seed)
-    hazy, clear = PROTOCOLS[settings.protocol].hazy(hazy), PROTOCOLS[settings.protocol].clear(clear)
-    if settings.loss in ARCHITECTURES[settings.architecture].own_losses:
-        clear = torch.cat([clear, resize(torch.cat([target[:, 3:], covered], 1), clear.shape[2:])], 1)
-    if not settings.patch:
-        return [clear[rows], hazy[rows]]
-    patches, clear = cut_patches(hazy, clear, settings.patch, seed + 1)
-    return [clear[rows], patches[rows], hazy[rows]][: 2 + ARCHITECTURES[settings.architecture].sees_whole]
+) -> list[Any]:
+    """The target and the network's inputs, for these `rows` of a batch."""
+    seed = 2 * (settings.seed * _STEPS_APART + step)
+    hazy, target = _hazed(batch, settings, seed, lessons)
+    inputs = [hazy]
+    if settings.patch:
+        cut = partial(cut_patches, size=settings.patch, seed=seed + 1)
+        target = target.each(cut)
+        inputs = [cut(hazy), hazy] if curriculum_of(settings.architecture).sees_whole else [cut(hazy)]
+    return [target.each(lambda field: field[rows]), *(each[rows] for each in inputs)]
+
+# %% ../../nbs/library/11_training/06_feeding.ipynb #116775e6
+_MOST_WORKERS = 12  # enough to keep an H100 fed
 
 
 def _one_thread(worker: int) -> None:
@@ -55,7 +68,8 @@ def _one_thread(worker: int) -> None:
 def load_ahead(batches: Dataset[Any], steps: Iterable[int], device: torch.device, workers: int | None) -> Iterable[Any]:
     """These items of `batches`, made by `workers` processes: by default none for a CPU and up to 12 beside a GPU."""
     if workers is None:
-        workers = 0 if device.type == "cpu" else min(12, cv2.getNumberOfCPUs() // max(1, torch.cuda.device_count()))
+        cores_each = cv2.getNumberOfCPUs() // max(1, torch.cuda.device_count())
+        workers = 0 if device.type == "cpu" else min(_MOST_WORKERS, cores_each)
     return DataLoader(
         batches,
         batch_size=None,
@@ -70,15 +84,21 @@ def load_ahead(batches: Dataset[Any], steps: Iterable[int], device: torch.device
 def feed(
     items: Sequence[Item],
     settings: Settings,
-    accelerator: Accelerator,
+    process: Process,
     first: int,
     workers: int | None = None,
     lessons: Lessons | None = None,
-) -> Generator[list[Tensor], None, None]:
+) -> Generator[list[Any], None, None]:
     """From step `first` on: this process's targets, its inputs and, if the network wants them, the whole photos."""
-    device, share = accelerator.device, settings.batch_size // accelerator.num_processes
+    accelerator, device = process
+    share = settings.batch_size // accelerator.num_processes
     rows = (share * accelerator.process_index, share * (accelerator.process_index + 1))
     batches = Batches(items, settings.batch_size, settings.size, settings.zoom, settings.seed, rows)
+
+    def prepared(batch: Sequence[Tensor], step: int) -> list[Any]:
+        with process.current():  # a new thread starts on GPU 0
+            return _prepared(batch, settings, step, slice(*rows), lessons)
+
     with ThreadPoolExecutor(1) as thread:
         ahead = None
         for step, part in enumerate(load_ahead(batches, itertools.count(first), device, workers), first):
@@ -87,6 +107,7 @@ def feed(
                 accelerator.gather(each.to(device, non_blocking=True).view(torch.uint8)).view(each.dtype)
                 for each in part
             ]
-            ready, ahead = ahead, thread.submit(_prepared, batch, settings, step, slice(*rows), lessons)
+            ready = ahead
+            ahead = thread.submit(prepared, batch, step)
             if ready:
                 yield ready.result()

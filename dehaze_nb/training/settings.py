@@ -11,13 +11,14 @@ from typing import Any
 
 from ..haze.synthesis import RECIPES
 from ..images.files import DehazeError
-from ..models.registry import ARCHITECTURES, architecture_of, full_options, register
+from ..models.registry import architecture_of, full_options, register
 from ..scoring.protocols import FULL_SIZE, PROTOCOLS
+from .curricula import curriculum_of
 from .losses import LOSSES
+from ..weights_file import ADDED_OPTIONS
 
 # %% ../../nbs/library/11_training/03_settings.ipynb #d63b7b95
 BUDGETS = ("steps", "epochs", "minutes")
-_NEAREST_LOSS = {"swift": "detail", "transmission": "mse"}  # for those that need more than a network's result
 
 
 def _check(settings: "Schedule", choices: dict[str, tuple[str, ...]], rules: list[tuple[bool, str]]) -> None:
@@ -74,16 +75,17 @@ class Settings(Schedule):
     def __post_init__(self) -> None:
         object.__setattr__(self, "architecture", register(self.architecture))
         full_options(self.architecture, **self.options)
-        entry = ARCHITECTURES[self.architecture]
+        special_losses = curriculum_of(self.architecture).losses
+        full_size_only = self.loss in special_losses and special_losses[self.loss].full_size_only
         rules = [
-            (entry.learns, f"{self.architecture} has nothing to train"),
+            (architecture_of(self.architecture).learns, f"{self.architecture} has nothing to train"),
             (self.size >= 16 and (self.patch == 0 or 16 <= self.patch <= self.size), "need 16 <= patch <= size"),
             (self.protocol == FULL_SIZE or self.patch <= 256, f"{self.protocol} needs a patch of 256 at most"),
-            (self.protocol == FULL_SIZE or self.loss != "swift", f"{self.protocol} needs another loss, such as psnr"),
+            (self.protocol == FULL_SIZE or not full_size_only, f"{self.protocol} needs another loss, such as psnr"),
             (0 < self.zoom <= 1, "zoom must be above 0 and at most 1"),
             (0 <= self.overlays <= 1, "overlays must be from 0 to 1"),
         ]
-        choices = {"haze": tuple(RECIPES), "loss": (*LOSSES, *entry.own_losses), "protocol": tuple(PROTOCOLS)}
+        choices = {"haze": tuple(RECIPES), "loss": (*LOSSES, *special_losses), "protocol": tuple(PROTOCOLS)}
         _check(self, choices | {"subset": ("", "mgfnet")}, rules)
         super().__post_init__()
 
@@ -93,23 +95,24 @@ class Settings(Schedule):
         Another architecture starts from its own default options, and from the nearest loss that it can have.
         """
         if "architecture" in changes:
-            changes["architecture"] = name = register(changes["architecture"])
-            if name != self.architecture:
-                kept = self.loss in LOSSES or self.loss in architecture_of(name).own_losses
-                changes = {"options": {}, "loss": self.loss if kept else _NEAREST_LOSS[self.loss]} | changes
-        known = {each.name: float if each.type is float else type(getattr(self, each.name)) for each in fields(self)}
-        own = {key: value for key, value in changes.items() if key in known}
-        for key, value in own.items():
-            kind = known[key]
-            if type(value) is not kind and (type(value), kind) != (int, float):
-                raise DehazeError(f"{key} must be of type {kind.__name__}, not {value!r}")
-        budget: dict[str, Any] = {"steps": 0, "epochs": 0, "minutes": 0.0}
-        options = own.pop("options", self.options) | {key: value for key, value in changes.items() if key not in known}
-        return replace(self, **(budget | own if budget.keys() & own.keys() else own), options=options)
+            changes["architecture"] = register(changes["architecture"])
+        if changes.get("architecture", self.architecture) != self.architecture:
+            special = curriculum_of(self.architecture).losses.get(self.loss)
+            changes = {"options": {}, "loss": special.nearest if special else self.loss} | changes
+        kinds = {each.name: float if each.type is float else type(getattr(self, each.name)) for each in fields(self)}
+        new_fields = {key: value for key, value in changes.items() if key in kinds}
+        new_options = {key: value for key, value in changes.items() if key not in kinds}
+        for key, value in new_fields.items():
+            if type(value) is not kinds[key] and (type(value), kinds[key]) != (int, float):
+                raise DehazeError(f"{key} must be of type {kinds[key].__name__}, not {value!r}")
+        if new_fields.keys() & BUDGETS:
+            new_fields = {"steps": 0, "epochs": 0, "minutes": 0.0} | new_fields
+        new_fields["options"] = new_fields.get("options", self.options) | new_options
+        return replace(self, **new_fields)
 
 # %% ../../nbs/library/11_training/03_settings.ipynb #9100c1e1
 def from_release_0_3(stored: dict[str, Any]) -> dict[str, Any]:
     """The stored settings of a 0.3 run, and anything stored beside them, in today's terms."""
     kept = {key: value for key, value in stored.items() if key != "mgfnet_only"}
-    options = {**ARCHITECTURES[stored["architecture"]].added_options, **stored["options"]}
+    options = ADDED_OPTIONS.get(stored["architecture"], {}) | stored["options"]
     return kept | {"options": options, "subset": "mgfnet" if stored["mgfnet_only"] else ""}

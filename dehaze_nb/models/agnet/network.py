@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from ...images.files import DehazeError
-from ...images.tensors import pad_to_multiple
+from ...images.tensors import pad_to_multiple, stretch
 from .blocks import AttentionGate, InceptionBlock, PyramidPooling
-from .colour import colour_spaces, stretch
+from .colour import colour_spaces
 
 # %% ../../../nbs/library/07_models/04_agnet/03_network.ipynb #140cc06d
 def _plain_block(inputs: int, outputs: int) -> nn.Module:
