@@ -7,7 +7,7 @@ command -v quarto > /dev/null || { echo "Quarto is missing: run \`make docs\`, o
 rm -rf build/site
 mkdir -p build/site/docs
 cp docs/*.md docs/*.jpg build/site/docs
-cp -r --parents docs/gallery CITATION.cff results data/README.md data/horizon-labels.csv dehaze_nb/splits.csv CHANGELOG.md CONTRIBUTING.md LICENSE build/site
+cp -r --parents docs/gallery CITATION.cff results data/README.md data/horizon-labels.csv dehaze_nb/*.csv CHANGELOG.md CONTRIBUTING.md LICENSE build/site
 cp README.md build/site/index.md
 cp docs/site/_quarto.yml docs/site/style.css docs/site/slider.html build/site
 
