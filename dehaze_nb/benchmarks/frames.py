@@ -55,7 +55,9 @@ def _in_onnx_runtime(model: torch.nn.Module, example: torch.Tensor) -> Callable[
 @torch.no_grad()
 def bench(model: str = "swift", sizes: Sequence[tuple[int, int]] = SIZES, seconds: float = 3.0) -> pd.DataFrame:
     """A row for each `(width, height)`: the model's and its yardsticks' times on the CPU, and their ratios."""
-    dehazer, aodnet, rows = Dehazer(model, "cpu"), load_model("aodnet"), []
+    dehazer = Dehazer(model, "cpu")
+    aodnet = load_model("aodnet")
+    rows = []
     for width, height in sizes:
         frames = frames_of(width, height)
         tensors = [to_tensor(frame).contiguous() for frame in frames]

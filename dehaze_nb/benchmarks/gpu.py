@@ -48,7 +48,8 @@ def _times(seconds: float, device: str, quick: Callable[[], object], plain: Call
 # %% ../../nbs/library/14_benchmarks/04_gpu.ipynb #caa91c04
 @torch.no_grad()
 def _inference(name: str, size: tuple[int, int], seconds: float, device: str) -> dict[str, float]:
-    quick, plain = Dehazer(name, device, compiled=True), load_model(name).to(device)
+    quick = Dehazer(name, device, compiled=True)
+    plain = load_model(name).to(device)
     hazy, clear = _pairs(*size, 4, device)
     times = _times(seconds, device, partial(quick, hazy[:1]), partial(plain, hazy[:1]))
     ours, theirs = (psnr(quantise(torch.cat([run(each) for each in hazy.split(1)])), clear) for run in (quick, plain))

@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeAlias
 
 import av
@@ -53,7 +52,8 @@ def _run(*arguments: object) -> None:
 
 
 def _start_up(timed: Timer, folder: Path, size: tuple[int, int]) -> Iterator[Row]:
-    write_photo(photo := folder / "one.jpg", Photo(frames_of(*size, 1)[0]))
+    photo = folder / "one.jpg"
+    write_photo(photo, Photo(frames_of(*size, 1)[0]))
     program = partial(_run, sys.executable, "-c", "from dehaze_nb.cli import main; main()")
     imports = partial(_run, sys.executable, "-c", "import dehaze_nb, numpy, onnxruntime, PIL.Image")
     yardstick = "importing NumPy, ONNX Runtime and Pillow", timed(imports)
@@ -62,7 +62,8 @@ def _start_up(timed: Timer, folder: Path, size: tuple[int, int]) -> Iterator[Row
 
 
 def _in_python(timed: Timer, size: tuple[int, int]) -> Iterator[Row]:
-    (frame,), swift = frames_of(*size, 1), Dehazer(device="cpu")
+    (frame,) = frames_of(*size, 1)
+    swift = Dehazer(device="cpu")
     tensor = to_tensor(frame).contiguous()
     yardstick = "AOD-Net, eager", timed(partial(load_model("aodnet").requires_grad_(False), tensor))
     images: dict[str, Any] = {"array": frame, "PIL image": Image.fromarray(frame), "float tensor": tensor}
@@ -78,12 +79,13 @@ def _in_python(timed: Timer, size: tuple[int, int]) -> Iterator[Row]:
     eager = timed(partial(load_model("agnet").requires_grad_(False), images["float tensor"]))
     for kind, image in images.items():
         yield f"`agnet`, 620x460 {kind}", timed(partial(Dehazer("agnet", "cpu"), image)), "its eager module", eager
-    large, tenth = (frames_of(round(size[0] * scale), round(size[1] * scale), 1)[0] for scale in (10**0.5, 1))
-    yield "Swift, 21 MP", timed(partial(swift, large)), "a tenth of the pixels", timed(partial(swift, tenth))
+    (large,) = frames_of(round(size[0] * 10**0.5), round(size[1] * 10**0.5), 1)
+    yield "Swift, 21 MP", timed(partial(swift, large)), "a tenth of the pixels", timed(partial(swift, frame))
 
 # %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #ac92d900
 def _folder(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Iterator[Row]:
-    frames, swift = frames_of(*size), Dehazer()
+    frames = frames_of(*size)
+    swift = Dehazer()
     for number in range(count):
         Image.fromarray(frames[number % len(frames)]).save(folder / f"{number}.jpg", quality=90)
     jobs = plan([folder]).jobs
@@ -95,17 +97,21 @@ def _folder(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Ite
     def dehaze(first: int) -> None:
         list(dehaze_files(swift, jobs[:first], Look()))
 
-    ours, plain, tenth = np.median(
-        milliseconds(partial(dehaze, count), recode, partial(dehaze, count // 10), rounds=rounds, warm_ups=0), 1
-    )
+    calls: list[Any] = [partial(dehaze, count), recode, partial(dehaze, count // 10)]
+    ours, plain, tenth = np.median(milliseconds(*calls, rounds=rounds, warm_ups=0), 1)
     yield f"A folder of {count} JPEGs of 2 MP", ours, "decoding and encoding", plain
     yield "The same", ours, "a tenth of the files", tenth
 
 
+_FRAME_RATE = 30
+_PAN = 2  # px a frame, so that the codec has motion to code
+
+
 def _encode(path: Path, frames: Iterator[av.VideoFrame], size: tuple[int, int]) -> None:
     with av.open(path, "w") as writer:
-        stream = writer.add_stream("libx264", 30, H264)
-        stream.width, stream.height, stream.thread_type = *size, "AUTO"
+        stream = writer.add_stream("libx264", _FRAME_RATE, H264)
+        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.thread_type = "AUTO"
         for frame in frames:
             frame.pict_type = av.video.frame.PictureType.NONE
             writer.mux(stream.encode(frame))
@@ -113,53 +119,56 @@ def _encode(path: Path, frames: Iterator[av.VideoFrame], size: tuple[int, int]) 
 
 # %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #a8c27c46
 def _video(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Iterator[Row]:
-    scene, swift = frames_of(size[0] + 2 * count, size[1], 1)[0], Dehazer()
+    width, height = size
+    (scene,) = frames_of(width + _PAN * count, height, 1)
+    swift = Dehazer()
     clips = {length: folder / f"{length}.mp4" for length in (count, count // 10)}
     for length, clip in clips.items():
-        _encode(
-            clip, (av.VideoFrame.from_ndarray(scene[:, 2 * i : 2 * i + size[0]].copy()) for i in range(length)), size
-        )
+        views = (scene[:, left : left + width].copy() for left in range(0, _PAN * length, _PAN))
+        _encode(clip, map(av.VideoFrame.from_ndarray, views), size)
 
     def transcode(clip: Path) -> None:
         with av.open(clip) as reader:
-            reader.streams.video[0].thread_type = "AUTO"
+            reader.streams.video[0].codec_context.thread_type = "AUTO"
             _encode(folder / "copy.mp4", reader.decode(video=0), size)
 
     result = folder / "clear.mp4"
     calls: list[Any] = [partial(dehaze_video, swift, clip, result, Look()) for clip in reversed(clips.values())]
     calls += [partial(transcode, clips[count]), partial(transcode, result)]
-    tenth, ours, *plain = np.median(milliseconds(*calls, rounds=rounds, warm_ups=0), 1)
-    yield f"{count} frames of 1080p H.264", ours, "a plain transcode", plain[0]
-    yield "The same", ours, "a plain transcode of the result", plain[1]
+    tenth, ours, plain, plain_result = np.median(milliseconds(*calls, rounds=rounds, warm_ups=0), 1)
+    yield f"{count} frames of 1080p H.264", ours, "a plain transcode", plain
+    yield "The same", ours, "a plain transcode of the result", plain_result
     yield "The same", ours, "a tenth of the frames", tenth
 
 # %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #11c1eba4
 def _stream(folder: Path, size: tuple[int, int], count: int) -> Iterator[Row]:
     """The clip that `_video` made, through a pipe at the pace of a camera."""
-    os.mkfifo(pipe := folder / "camera")
+    pipe = folder / "camera"
+    os.mkfifo(pipe)
 
     def send() -> None:
         with (
-            av.open(folder / f"{count}.mp4") as reader,
             pipe.open("wb", 0) as file,
+            av.open(folder / f"{count}.mp4") as reader,
             av.open(file, "w", "nut", {"flush_packets": "1"}) as writer,
         ):
-            stream, began = writer.add_stream_from_template(reader.streams.video[0]), time.monotonic()
+            stream = writer.add_stream_from_template(reader.streams.video[0])
+            began = time.monotonic()
             for number, packet in enumerate(each for each in reader.demux() if each.size):
-                time.sleep(max(0, began + number / 30 - time.monotonic()))
+                time.sleep(max(0, began + number / _FRAME_RATE - time.monotonic()))
                 packet.stream = stream
                 writer.mux(packet)
 
-    Thread(target=send, daemon=True).start()
-    run_stream(Source(str(pipe)), str(folder / "live.ts"), Dehazer(), Look(), summary := Summary())
-    delays = np.array([*summary.delays.elements()])
-    yield "A live 1080p30 stream, median delay", float(np.median(delays)), "one frame's time", 1000 / 30
-    yield (
-        f"The same, 99th percentile; {summary.dropped} frames dropped",
-        float(np.percentile(delays, 99)),
-        "one frame's time",
-        1000 / 30,
-    )
+    swift = Dehazer()
+    summary = Summary()
+    with ThreadPoolExecutor(1) as camera:
+        sending = camera.submit(send)
+        run_stream(Source(str(pipe)), str(folder / "live.ts"), swift, Look(), summary)
+        sending.result()
+    median, slowest = np.percentile([*summary.delays.elements()], [50, 99])
+    yardstick = "one frame's time", 1000 / _FRAME_RATE
+    yield "A live 1080p30 stream, median delay", float(median), *yardstick
+    yield f"The same, 99th percentile; {summary.dropped} frames dropped", float(slowest), *yardstick
 
 
 def _training(folder: Path, steps: int) -> Iterator[Row]:
@@ -174,13 +183,17 @@ def _training(folder: Path, steps: int) -> Iterator[Row]:
 # %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #d5c548a4
 def workloads(seconds: float = 3.0, *, tiny: bool = False) -> pd.DataFrame:
     """A row for each workload. `ratio` is its time over its yardstick's. `tiny` only checks that it all runs."""
-    size, count, rounds = ((192, 108), 20, 1) if tiny else ((1920, 1080), 200, 3)
+    size = (192, 108) if tiny else (1920, 1080)
+    count = 20 if tiny else 200  # of files, and of frames
+    rounds = 1 if tiny else 3
+    warm_ups = 0 if tiny else 1
 
     def timed(call: Callable[[], object]) -> float:
-        return float(np.median(milliseconds(call, seconds=seconds, rounds=rounds, warm_ups=not tiny)))
+        return float(np.median(milliseconds(call, seconds=seconds, rounds=rounds, warm_ups=warm_ups)))
 
     with tempfile.TemporaryDirectory() as scratch:
-        (photos := Path(scratch, "photos-in")).mkdir()
+        photos = Path(scratch, "photos-in")
+        photos.mkdir()
         rows = [
             *_start_up(timed, Path(scratch), size),
             *_in_python(timed, size),
