@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import json
-import pickle
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from importlib.resources import files
@@ -20,10 +20,12 @@ from safetensors.numpy import save
 from .extras import needing
 from .images.files import DehazeError, atomic
 from .images.pixels import Array
-from .models.registry import ARCHITECTURES, OWN_NAME, architecture_of, build_model, full_options, register
+from .models.own_names import OWN_NAME, OwnName
+from .models.published import PUBLISHED, located
+from .models.registry import ARCHITECTURES, architecture_of, build_model, full_options, register
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 # %% auto #0
 __all__ = ['FORMAT', 'ADDED_OPTIONS', 'PRIORS', 'SHIPPED', 'Card', 'methods', 'save_model', 'read_weights', 'tensor_shapes',
@@ -47,7 +49,7 @@ class Card:
 
 
 def methods() -> list[str]:
-    """Every name that `load_model` knows."""
+    """The name of every method that comes with the package."""
     return sorted({path.stem for path in SHIPPED.glob("*.safetensors")} | set(PRIORS))
 
 # %% ../nbs/library/08_weights_file.ipynb #00b61e8d
@@ -77,34 +79,59 @@ def _read_file(path: Path) -> tuple[Card, dict[str, Array]]:
         raise DehazeError(f"{path}: holds weights that are not finite")
     return card, arrays
 
-# %% ../nbs/library/08_weights_file.ipynb #68ba7760
-def _read_own(name: str, file: str) -> tuple[Card, dict[str, Array]]:
-    if not Path(file).is_file():
+# %% ../nbs/library/08_weights_file.ipynb #0d00038f
+def _has_card(path: Path) -> bool:
+    try:
+        with safe_open(path, "numpy") as opened:
+            return "dehaze_nb" in (opened.metadata() or {})
+    except SafetensorError:
+        return False
+
+
+def _arrays(state: Mapping[str, Tensor]) -> dict[str, Array]:
+    return {name: (each.float() if each.is_floating_point() else each).numpy() for name, each in state.items()}
+
+
+def _existing(file: str) -> Path:
+    path = Path(file).expanduser()
+    if not path.is_file():
         raise DehazeError(f"{file}: no such file")
-    if Path(file).suffix not in (".pt", ".pth"):
-        card, arrays = _read_file(Path(file))
+    return path
+
+
+def _read_own(name: str, file: str) -> tuple[Card, dict[str, Array]]:
+    path = _existing(file)
+    if _has_card(path):
+        card, arrays = _read_file(path)
         return replace(card, architecture=name), arrays
     with needing("networks"):
-        import torch
-    try:
-        state = torch.load(file, map_location="cpu", weights_only=True)
-        return Card(name), {key: each.detach().float().numpy() for key, each in state.items()}
-    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, LookupError) as error:
-        raise DehazeError(f"{file}: does not hold a plain state_dict") from error
+        from dehaze_nb.models.foreign_files import weights_for
+    key = OwnName.of(name).conventions.key if OWN_NAME.fullmatch(name) else ""
+    return Card(name), _arrays(weights_for(build_model(name).state_dict(), path, str(key)))
 
 
+def _read_published(model: str) -> tuple[Card, dict[str, Array]]:
+    name, _, file = located(model).partition("@")
+    published = PUBLISHED[name]
+    return Card(published.architecture, published.options), _arrays(published.weights(_existing(file)))
+
+# %% ../nbs/library/08_weights_file.ipynb #68ba7760
 def read_weights(model: str | Path) -> tuple[Card, dict[str, Array]]:
-    """The card and the float32 arrays of a shipped name, a weights file or `package.module:Class[@FILE]`."""
+    """The card and the arrays of a shipped or published name, a weights file or `package.module:Class[@FILE]`."""
     if model in PRIORS:
         return Card(str(model)), {}
     path = SHIPPED / f"{model}.safetensors" if model in methods() else Path(model)
     name, _, file = str(model).partition("@")
-    if not path.is_file() and isinstance(model, str) and OWN_NAME.fullmatch(name):
+    if isinstance(model, str) and name in PUBLISHED:
+        return _read_published(model)
+    if isinstance(model, str) and OWN_NAME.fullmatch(name) and not path.is_file():
         return _read_own(register(name), file) if file else (Card(register(name)), {})
     if path.is_dir():
         raise DehazeError(f"{path}: is a folder; name a weights file, or give a folder of results to `evaluate`")
     if not path.is_file():
-        raise DehazeError(f"no model {str(model)!r}: pass a weights file or one of {', '.join(methods())}")
+        raise DehazeError(
+            f"no model {str(model)!r}: pass a weights file or one of {', '.join([*methods(), *PUBLISHED])}"
+        )
     card, arrays = _read_file(path)
     if card.architecture not in ARCHITECTURES:
         own = f"a file never chooses the code that runs, so name its class yourself, as package.module:Class@{path}"
@@ -119,19 +146,30 @@ def tensor_shapes(name: str) -> dict[str, tuple[int, ...]]:
         return {key: tuple(opened.get_slice(key).get_shape()) for key in list(opened.keys())}
 
 # %% ../nbs/library/08_weights_file.ipynb #d0176a3e
+def _checked(build: Callable[[], nn.Module], weights: Mapping[str, Tensor]) -> nn.Module:
+    from dehaze_nb.models.foreign_files import misfit
+
+    network = build()
+    if fault := misfit(network.state_dict(), weights):
+        raise DehazeError(fault)
+    return network
+
+
 def model_from(card: Card, arrays: dict[str, Array], model: str | Path) -> nn.Module:
     """The network that `read_weights(model)` described."""
     with needing("networks"):
         import torch
+
+        from dehaze_nb.models.own import built_ready
     build = partial(build_model, card.architecture, **card.options)
     if model == card.architecture and not arrays:  # a prior, or a class that was named with no file
-        return build().eval()
+        return built_ready(build, card.architecture).eval()
     weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
     try:
-        network = architecture_of(card.architecture).filled(build, weights)
+        return architecture_of(card.architecture).filled(partial(_checked, build, weights), weights).eval()
     except (RuntimeError, ValueError, LookupError, OverflowError, TypeError) as error:
-        raise DehazeError(f"{model}: its weights do not fit the {card.architecture} that it describes") from error
-    return network.eval()
+        cause = str(error).strip().partition("\n")[0]
+        raise DehazeError(f"{model}: its weights do not fit {card.architecture}: {cause}") from error
 
 # %% ../nbs/library/08_weights_file.ipynb #d7743c69
 def load_model(model: str | Path, network: Any = None) -> nn.Module:
@@ -140,7 +178,7 @@ def load_model(model: str | Path, network: Any = None) -> nn.Module:
     Parameters
     ----------
     model
-        A shipped name, a weights file, or `package.module:Class@FILE` for a network of your own.
+        A shipped or published name, a weights file, or `package.module:Class@FILE` for anyone's network and checkpoint.
     network
         For a file of your own network: its class, an instance of it, or `package.module:Class`.
 

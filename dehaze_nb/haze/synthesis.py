@@ -42,12 +42,17 @@ def _outdoor_varied(
     bright = clear[..., ::4, ::4].amax(1).flatten(1)
     white = bright.kthvalue(1 + bright.shape[1] * 99 // 100).values.view(-1, 1, 1, 1).clamp_min(0.5)
     exposure = torch.where(dice.chance(0.8), dice.uniform(0.93, 1.06) / white, 1)
-    clear = quantise(torch.lerp(clear, clear * clear, dice.uniform(-0.1, 0.3)) * exposure)
-    depth = torch.lerp(depth_prior(dice), _or_prior(depth, dice), dice.uniform(0, 1.3).clamp_max(1))
+    deeper_shadows = dice.uniform(-0.1, 0.3)
+    clear = quantise(torch.lerp(clear, clear * clear, deeper_shadows) * exposure)
+    ramp = depth_prior(dice)
+    known = _or_prior(depth, dice)
+    trust = dice.uniform(0, 1.3).clamp_max(1)
+    depth = torch.lerp(ramp, known, trust)
     if smog:
         own_haze = dice.chance(smog) * 0.7 * dice.uniform() ** 1.5 * depth
         clear = quantise(scatter(clear, torch.exp(-own_haze), dice.uniform(0.65, 0.95)))
-    hazy = RESIDE["outdoor"](clear, (depth + dice.uniform(0, 0.25) * dice.field(6)).clamp_min_(-0.2), dice)
+    roughness = dice.uniform(0, 0.25) * dice.field(6)
+    hazy = RESIDE["outdoor"](clear, (depth + roughness).clamp_min_(-0.2), dice)
     return quantise(jpeg(hazy, dice.uniform(quality, 99))), Target.of(clear)
 
 # %% ../../nbs/library/04_haze/05_synthesis.ipynb #8693fcef
@@ -58,9 +63,11 @@ def _fog(fog: Fog, clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pai
 
 def _no_haze(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
     """Clear photos from night-dark to bright, and some in grey, that must come back as they are."""
-    light = torch.where(dice.chance(0.25), dice.uniform(0.15, 1), dice.uniform(0.9, 1.15))
+    dim = dice.chance(0.25)
+    light = torch.where(dim, dice.uniform(0.15, 1), dice.uniform(0.9, 1.15))
     clear = deepen(clear, dice)
-    clear = camera(torch.where(dice.chance(0.08), luma(clear), clear) * light, dice)
+    grey = dice.chance(0.08)
+    clear = camera(torch.where(grey, luma(clear), clear) * light, dice)
     return clear, Target.of(clear)
 
 
@@ -75,6 +82,10 @@ def _any_clear(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
 # %% ../../nbs/library/04_haze/05_synthesis.ipynb #9102f35f
 def _is_indoors(depth: Tensor, sky: Tensor, dice: Dice) -> Tensor:
     return ((depth >= 0) & (sky < 0))[:, 0, 0, 0]
+
+
+def _by_chance(share: float) -> Callable[[Tensor, Tensor, Dice], Tensor]:
+    return lambda depth, sky, dice: dice.chance(share)
 
 
 def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, second: Weather) -> Weather:
@@ -93,7 +104,7 @@ def _either(choose: Callable[[Tensor, Tensor, Dice], Tensor], first: Weather, se
 
     return recipe
 
-
+# %% ../../nbs/library/04_haze/05_synthesis.ipynb #345bf8f5
 RECIPES: dict[str, Weather] = {
     "indoor": partial(_reside, "indoor"),
     "outdoor": partial(_reside, "outdoor"),
@@ -104,11 +115,11 @@ RECIPES["outdoor-smog"] = partial(_outdoor_varied, smog=0.5, quality=88)
 RECIPES["outdoor-city"] = partial(_outdoor_varied, smog=0.4, quality=70)
 RECIPES["reside"] = _either(_is_indoors, RECIPES["indoor"], _outdoor_varied)
 RECIPES["reside-smog"] = _either(_is_indoors, RECIPES["indoor"], RECIPES["outdoor-smog"])
-RECIPES["weather"] = _either(lambda depth, sky, dice: dice.chance(0.9), RECIPES["fog"], _no_haze)
+RECIPES["weather"] = _either(_by_chance(0.9), RECIPES["fog"], _no_haze)
 _BOLD = partial(_fog, Fog(most_gain=6.0, most_exposure=1.28, own_haze=0.6, keep_light=0.6, lit=0.3))
-RECIPES["weather-bold"] = _either(lambda depth, sky, dice: dice.chance(0.93), _BOLD, _no_haze)
-RECIPES["any-weather"] = _either(lambda depth, sky, dice: dice.chance(6 / 7), _any_fog, _any_clear)
-RECIPES["everything"] = _either(lambda depth, sky, dice: dice.chance(0.6), RECIPES["weather"], RECIPES["reside"])
+RECIPES["weather-bold"] = _either(_by_chance(0.93), _BOLD, _no_haze)
+RECIPES["any-weather"] = _either(_by_chance(6 / 7), _any_fog, _any_clear)
+RECIPES["everything"] = _either(_by_chance(0.6), RECIPES["weather"], RECIPES["reside"])
 
 # %% ../../nbs/library/04_haze/05_synthesis.ipynb #1825ee3f
 def with_truth(clear: Tensor, depth: Tensor, sky: Tensor, recipe: str, seed: int) -> Pair:

@@ -10,7 +10,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .fog import Fog, airlight_map, camera, deepen, fog_colour, fog_transmission, foreground, lamps, veil
+from dehaze_nb.haze.fog import (
+    Fog,
+    airlight_map,
+    camera,
+    deepen,
+    fog_colour,
+    fog_transmission,
+    foreground,
+    lamps,
+    places,
+    veil,
+)
 from .scattering import Dice, scatter
 from .target import Target
 from ..images.tensors import luma
@@ -22,9 +33,9 @@ def _warmth(dice: Dice) -> Tensor:
 
 def daylight(dice: Dice) -> Tensor:
     """The colour of sunlit haze, `(N, 3, 1, 1)`."""
-    return (dice.uniform(0.55, 0.98) * (1 - dice.uniform(-0.25, 1) * dice.uniform(0, 0.17) * _warmth(dice))).clamp_max(
-        1
-    )
+    level = dice.uniform(0.55, 0.98)
+    blueness = dice.uniform(-0.25, 1) * dice.uniform(0, 0.17)
+    return (level * (1 - blueness * _warmth(dice))).clamp_max(1)
 
 
 def lamplight(dice: Dice) -> Tensor:
@@ -35,10 +46,12 @@ def lamplight(dice: Dice) -> Tensor:
 # %% ../../nbs/library/04_haze/03_weather.ipynb #c86bd388
 def cut_out(dice: Dice) -> Tensor:
     """A mask `(N, 1, H, W)` of something near, with a ragged edge."""
-    y, x = (torch.linspace(-1, 1, side, device=dice.like.device) for side in dice.like.shape[2:])
-    lean = dice.uniform(-0.2, 1.2) * y[:, None] + dice.uniform(-0.6, 0.6) * x + dice.uniform(0, 0.8) * x.abs()
+    y, x = places(dice.like)
+    lean = dice.uniform(-0.2, 1.2) * y + dice.uniform(-0.6, 0.6) * x + dice.uniform(0, 0.8) * x.abs()
     shape = lean + dice.uniform(0.1, 0.6) * dice.field(4) + dice.uniform(0, 0.45) * dice.field(24)
-    return ((shape - shape.mean((2, 3), keepdim=True) - dice.uniform(-0.15, 0.7)) * 40).clamp(0, 1)
+    threshold = dice.uniform(-0.15, 0.7)
+    sharpness = 40
+    return ((shape - shape.mean((2, 3), keepdim=True) - threshold) * sharpness).clamp(0, 1)
 
 
 def soften(image: Tensor, dice: Dice) -> Tensor:
@@ -46,31 +59,52 @@ def soften(image: Tensor, dice: Dice) -> Tensor:
     blurred = F.avg_pool2d(F.pad(image, (1, 1, 1, 1), mode="replicate"), 3, 1)
     return torch.lerp(image, blurred, dice.uniform(-0.5, 0.8).relu())
 
-# %% ../../nbs/library/04_haze/03_weather.ipynb #00956bfd
+# %% ../../nbs/library/04_haze/03_weather.ipynb #e4e93f5b
 _EDITOR = Fog(most_gain=6.5, most_exposure=1.28, own_haze=0.6, keep_light=0.6)
+_SUNLIT = 1 / 3
+_COLOURED = 1 / 8
+_WHITEOUT = 1 / 20
+_CUT_OUT = 1 / 4
+_LAMPS = 0.3  # of the pictures that are not sunlit
+_OVERSHOOT = 1.1
 
 
+def _transmission(depth: Tensor, sky: Tensor, near: Tensor, sunlit: Tensor, dice: Dice) -> Tensor:
+    """Thin haze where the sun shines, fog elsewhere, and now and then a whiteout."""
+    distance = (depth / (depth.mean((2, 3), keepdim=True) + 0.01)) ** dice.uniform(0.6, 1.4)
+    thickness = 0.16 * 12 ** (dice.uniform() ** 1.3)  # from 0.16 to 1.9, and mostly low
+    before_nearest = dice.uniform() ** 2
+    optical = thickness * torch.lerp(distance, torch.ones_like(near), before_nearest)
+    in_haze = torch.exp(-optical * (1 - near * dice.chance(0.5)))
+    transmission = in_haze.where(sunlit, fog_transmission(depth, sky, near, dice))
+    thickening = dice.uniform(2, 5).where(dice.chance(_WHITEOUT), 1)
+    return transmission**thickening
+
+# %% ../../nbs/library/04_haze/03_weather.ipynb #00956bfd
 def any_fog(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> tuple[Tensor, Target]:
     """A foggy batch, and its target with the true $1 - t$."""
-    kind, clear = dice.uniform(), soften(deepen(clear, dice), dice)
-    sunlit, near = kind < 1 / 3, foreground(clear, depth, dice)
-    colour = daylight(dice).where(sunlit, lamplight(dice).where(kind > 0.875, fog_colour(clear, sky, dice)))
-    light = torch.lerp(luma(colour), colour, dice.uniform()) * dice.uniform(0.75, 1.35)
-    light = dice.uniform(0.8, 1.1).where(sunlit, light).clamp_max(1.05)
-    scene = torch.lerp(luma(clear), clear, dice.uniform(0.8, 1.3).where(sunlit, dice.uniform(0.4, 1.25))) * light
+    kind = dice.uniform()
+    sunlit = kind < _SUNLIT
+    coloured = kind > 1 - _COLOURED
+    clear = soften(deepen(clear, dice), dice)
+    near = foreground(clear, depth, dice)
 
-    distance = (depth / (depth.mean((2, 3), keepdim=True) + 0.01)) ** dice.uniform(0.6, 1.4)
-    thin = 0.16 * 12 ** (dice.uniform() ** 1.3) * torch.lerp(distance, torch.ones_like(near), dice.uniform() ** 2)
-    transmission = torch.exp(-thin * (1 - near * dice.chance(0.5))).where(
-        sunlit, fog_transmission(depth, sky, near, dice)
-    )
-    transmission = transmission ** dice.uniform(2, 5).where(dice.chance(0.05), 1)
+    colour = daylight(dice).where(sunlit, lamplight(dice).where(coloured, fog_colour(clear, sky, dice)))
+    fog_light = torch.lerp(luma(colour), colour, dice.uniform()) * dice.uniform(0.75, 1.35)
+    light = dice.uniform(0.8, 1.1).where(sunlit, fog_light).clamp_max(1.05)
+    saturation = dice.uniform(0.8, 1.3).where(sunlit, dice.uniform(0.4, 1.25))
+    scene = torch.lerp(luma(clear), clear, saturation) * light
+    transmission = _transmission(depth, sky, near, sunlit, dice)
 
-    piece = cut_out(dice) * dice.chance(0.25)
-    scene = torch.lerp(scene, clear.roll(1, 0) * light * dice.uniform(0.15, 1.2).clamp_max(1), piece).clamp_(0, 1)
-    transmission, sky = torch.lerp(transmission, dice.uniform(0.9, 1.1).clamp_max(1), piece), sky * (1 - piece)
+    piece = cut_out(dice) * dice.chance(_CUT_OUT)
+    other_photo = clear.roll(1, 0) * light * dice.uniform(0.15, 1.2).clamp_max(1)
+    scene = torch.lerp(scene, other_photo, piece).clamp_(0, 1)
+    transmission = torch.lerp(transmission, dice.uniform(0.9, 1.1).clamp_max(1), piece)
+    sky = sky * (1 - piece)
 
     airlight = airlight_map(colour, dice)
-    foggy = camera(scatter(scene, transmission, airlight) + (dice.chance(0.3) & ~sunlit) * lamps(dice), dice)
-    lifted = transmission**1.1 * (1 - _EDITOR.own_haze * veil(scene / airlight.clamp_min(0.05)) * (1 - piece))
+    has_lamps = dice.chance(_LAMPS) & ~sunlit
+    foggy = camera(scatter(scene, transmission, airlight) + has_lamps * lamps(dice), dice)
+    own_veil = _EDITOR.own_haze * veil(scene / airlight.clamp_min(0.05)) * (1 - piece)
+    lifted = transmission**_OVERSHOOT * (1 - own_veil)
     return foggy, Target.of(_EDITOR.target(foggy, airlight, lifted, sky), haze=1 - transmission)

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -19,13 +18,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..extras import needing
 from ..images.files import DehazeError
+from .own_names import OWN_NAME, Conventions, OwnName
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
 # %% auto #0
-__all__ = ['ARCHITECTURES', 'OWN_NAME', 'Architecture', 'OwnArchitecture', 'register', 'architecture_of', 'full_options',
-           'build_model']
+__all__ = ['ARCHITECTURES', 'Architecture', 'OwnArchitecture', 'register', 'architecture_of', 'full_options', 'build_model']
 
 # %% ../../nbs/library/07_models/01_registry.ipynb #186f4905
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Architecture:
 
     network: str | Callable[..., nn.Module]
     learns: bool = True  # false for a prior, which has no weights and goes by its architecture's name
-    stored_as: ClassVar[str] = "float16"  # which halves a weights file
+    stored_as: str = "float16"  # which halves a weights file
     channels_last: ClassVar[bool] = True  # the faster order of a picture in memory
 
     def constructor(self) -> Callable[..., nn.Module]:
@@ -59,6 +58,10 @@ class Architecture:
             if type(value) is not type(defaults[key]) or (type(value) is int and value < 1):
                 raise DehazeError(f"{name} cannot take {key}={value!r}; its default is {defaults[key]!r}")
         return defaults | dict(options)
+
+    def adapted(self, network: nn.Module) -> nn.Module:
+        """A newly made network, from RGB in 0..1 to RGB in 0..1. Ours are that already."""
+        return network
 
     def inherited(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Those options of trained weights that a run which starts from them takes over."""
@@ -94,6 +97,10 @@ ARCHITECTURES = {
     "cap": Architecture("dehaze_nb.models.baselines.cap:ColourAttenuationPrior", learns=False),
     "dehazenet": Architecture("dehaze_nb.models.baselines.dehazenet:DehazeNet"),
     "gcanet": Architecture("dehaze_nb.models.baselines.gcanet:GCANet"),
+    "ffanet": Architecture("dehaze_nb.models.baselines.ffanet:FFANet"),
+    "lkd-t": Architecture("dehaze_nb.models.baselines.lkd:LKDNet", stored_as="float32"),  # for its batch statistics
+    "agnet-authors": Architecture("dehaze_nb.models.agnet.authors:AuthorsAGNet"),
+    "gcanet-authors": Architecture("dehaze_nb.models.baselines.gcanet:AuthorsGCANet"),
     "clahe": Architecture("dehaze_nb.models.baselines.clahe:Clahe", learns=False),
 }
 
@@ -102,10 +109,12 @@ def _short_hash(content: object) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
 class OwnArchitecture(Architecture):
     """A user's network, of which nothing is assumed but the contract."""
 
-    stored_as = "float32"  # nothing says that its weights would survive rounding
+    stored_as: str = "float32"  # nothing says that its weights would survive rounding
+    conventions: Conventions = field(default_factory=Conventions)
     channels_last = False  # its `view` of a tensor would fail
 
     def completed(self, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,6 +124,9 @@ class OwnArchitecture(Architecture):
             raise DehazeError(f"{name}: {error}") from error
         storable = {key: each for key, each in self.defaults().items() if type(each) in (bool, int, float, str)}
         return storable | dict(options)
+
+    def adapted(self, network: nn.Module) -> nn.Module:
+        return self.conventions.applied_to(network)
 
     def inherited(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return dict(options)
@@ -142,9 +154,6 @@ class OwnArchitecture(Architecture):
         return {"layers": _short_hash(shapes), "code": own_code(network)}
 
 # %% ../../nbs/library/07_models/01_registry.ipynb #002d2ff6
-OWN_NAME = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
-
-
 def _imported(name: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -166,25 +175,35 @@ def _copy_of(instance: nn.Module) -> nn.Module:
     return deepcopy(instance)
 
 
+def _maker(network: Any, shown: object) -> tuple[str, Callable[..., nn.Module]]:
+    """A name for a class, function or instance, and what makes a network of it."""
+    if not callable(network):
+        raise DehazeError(f"{shown!r}: is not a network; pass an nn.Module, its class, or package.module:Class")
+    if hasattr(network, "state_dict") and not isinstance(network, type):
+        return _copier(network)
+    return f"{getattr(network, '__module__', '')}:{getattr(network, '__name__', 'network')}", network
+
+
 def register(network: Any) -> str:
     """The name under which the registry knows a network. One of your own is entered first.
 
     An instance is copied as it is now, and its name ends in a hash of its layers and weights.
     """
-    named = isinstance(network, str)
-    if named and (network in ARCHITECTURES or not OWN_NAME.fullmatch(network)):
-        return str(network)
-    make = _imported(network) if named else network
-    if not callable(make):
-        raise DehazeError(f"{network!r}: is not a network; pass an nn.Module, its class, or package.module:Class")
-    if hasattr(make, "state_dict") and not isinstance(make, type):
-        name, make = _copier(make)
-    else:
-        name = f"{getattr(make, '__module__', '')}:{getattr(make, '__name__', 'network')}"
-    if named:
-        name = network
-    ARCHITECTURES[name] = OwnArchitecture(make)
-    return name
+    if not isinstance(network, str):
+        name, make = _maker(network, network)
+        ARCHITECTURES[name] = OwnArchitecture(make)
+        return name
+    if network not in ARCHITECTURES and OWN_NAME.fullmatch(network):
+        parts = OwnName.of(network)
+        _, make = _maker(_imported(parts.path), network)
+        if parts.positional or parts.keywords:
+            make = partial(make, *parts.positional, **parts.keywords)
+            try:
+                inspect.signature(make)
+            except ValueError as error:
+                raise DehazeError(f"{network}: {parts.path} does not take these arguments") from error
+        ARCHITECTURES[network] = OwnArchitecture(make, conventions=parts.conventions)
+    return network
 
 
 def architecture_of(name: str) -> Architecture:
@@ -229,4 +248,4 @@ def build_model(name: str, /, **options: Any) -> nn.Module:
     model = ARCHITECTURES[name].constructor()(**options)
     if not hasattr(model, "state_dict"):
         raise DehazeError(f"{name}: makes a {type(model).__name__}, not an nn.Module")
-    return model
+    return ARCHITECTURES[name].adapted(model)

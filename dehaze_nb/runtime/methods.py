@@ -49,10 +49,11 @@ def _module_of(model: Model) -> nn.Module:
     with needing("networks"):
         from torch import nn
 
+        from dehaze_nb.models.own import built_ready
         from dehaze_nb.runtime.onnx_module import OnnxModule
     if isinstance(model, str | Path):
         return OnnxModule(Path(model))
-    module = model() if isinstance(model, type) else deepcopy(model)
+    module = built_ready(model, f"{model.__module__}:{model.__name__}") if isinstance(model, type) else deepcopy(model)
     if not isinstance(module, nn.Module):
         raise DehazeError(f"a model is a name, a file or an nn.Module, not a {type(module).__name__}")
     return module.float().eval()

@@ -37,7 +37,12 @@ def _stored(results: Results, item: Item, hazy: Tensor, protocol: str) -> Tensor
 
 @torch.no_grad()
 def evaluate(
-    method: Method | Results, items: Sequence[Item], *, protocol: str = FULL_SIZE, quiet: bool = False
+    method: Method | Results,
+    items: Sequence[Item],
+    *,
+    protocol: str = FULL_SIZE,
+    quiet: bool = False,
+    metrics: Sequence[str] = METRICS,
 ) -> pd.DataFrame:
     """A row for each pair: the hazy file's name, the scores of its result, and the protocol's name."""
     rows, prepare = [], protocol_of(protocol)
@@ -47,7 +52,7 @@ def evaluate(
             result = (
                 _stored(method, item, hazy, protocol) if isinstance(method, Results) else method(prepare.hazy(hazy))
             )
-            rows.append({"image": (item.hazy or item.clear).name} | scores(result, prepare.clear(clear)))
+            rows.append({"image": (item.hazy or item.clear).name} | scores(result, prepare.clear(clear), metrics))
         except DehazeError as error:
             raise DehazeError(f"{item.hazy}: {error}") from error
     return pd.DataFrame(rows).assign(protocol=protocol)
@@ -56,7 +61,8 @@ def evaluate(
 def summary(rows: pd.DataFrame, scenes: Sequence[int]) -> dict[str, float]:
     """The means of the rows that `evaluate` made. `scenes` numbers the scene of each."""
     low, high = bootstrap(rows["psnr"], scenes)
-    return {"psnr": rows["psnr"].mean(), "low": low, "high": high} | {name: rows[name].mean() for name in METRICS[1:]}
+    means = {name: rows[name].mean() for name in METRICS if name in rows}
+    return {"psnr": means["psnr"], "low": low, "high": high} | means
 
 
 def described(protocol: str) -> str:

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from ..images.files import DehazeError, find_photos
 from ..images.tensors import stretch
+from ..models.published import PUBLISHED
 from ..runtime.devices import pick_device
 from ..runtime.inference import Dehazer
 from ..runtime.methods import Model
@@ -57,6 +58,6 @@ def method_of(model: Model, device: str = "auto") -> Method:
 
 def scorable(model: Model, device: str = "auto") -> Method | Results:
     """The same, or a folder of results. A shipped name wins over a folder of that name; write that as `./swift`."""
-    if isinstance(model, str | Path) and model not in (*CONTROLS, *methods()) and Path(model).is_dir():
+    if isinstance(model, str | Path) and model not in (*CONTROLS, *methods(), *PUBLISHED) and Path(model).is_dir():
         return Results(Path(model))
     return method_of(model, device)

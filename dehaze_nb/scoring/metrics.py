@@ -6,6 +6,8 @@
 __all__ = ['DEFINITIONS', 'psnr', 'ssim_map', 'ssim', 'ciede2000', 'scores']
 
 # %% ../../nbs/library/10_scoring/01_metrics.ipynb #58db00b9
+from collections.abc import Iterable
+
 import torch
 import torch.nn.functional as F
 from kornia.color import rgb_to_lab
@@ -78,8 +80,12 @@ def ciede2000(result: Tensor, clear: Tensor) -> Tensor:
     squared: Tensor = d_lightness.square() + d_chroma.square() + d_hue.square() + rotation * d_chroma * d_hue
     return squared.clamp_min(0).sqrt().mean((1, 2))
 
-# %% ../../nbs/library/10_scoring/01_metrics.ipynb #faf69a07
-def scores(result: Tensor, clear: Tensor) -> dict[str, float]:
-    """All three scores of one image, as `DEFINITIONS` says."""
-    result, clear = (quantise(each.cpu().float()) for each in (result, clear))
-    return {metric.__name__: metric(result, clear).item() for metric in (psnr, ssim, ciede2000)}
+# %% ../../nbs/library/10_scoring/01_metrics.ipynb #1c0cd193
+_METRICS = {"psnr": psnr, "ssim": ssim, "ciede2000": ciede2000}
+
+
+def scores(result: Tensor, clear: Tensor, names: Iterable[str] = tuple(_METRICS)) -> dict[str, float]:
+    """The scores of one image, as `DEFINITIONS` says. By default all three."""
+    result = quantise(result.cpu().float())
+    clear = quantise(clear.cpu().float())
+    return {name: _METRICS[name](result, clear).item() for name in names}
