@@ -198,3 +198,24 @@ def test_a_damaged_file_gets_a_result_or_a_message(rgb, tmp_path, suffix):
         except DehazeError:
             refused += 1
     assert 0 < refused < 40
+
+
+def test_a_makers_own_data_is_named(rgb, tmp_path, caplog):
+    for suffix in (".jpg", ".webp", ".png"):
+        Image.fromarray(rgb).save(tmp_path / f"plain{suffix}", exif=phone_exif(), icc_profile=PROFILE)
+        dehaze_file(tmp_path / f"plain{suffix}")
+    assert not caplog.text
+    jpeg = (tmp_path / "plain.jpg").read_bytes()
+    webp = (tmp_path / "plain.webp").read_bytes()[8:] + b"acme\3\0\0\0abc\0"
+    (tmp_path / "segment.jpg").write_bytes(jpeg[:2] + b"\xff\xe4\0\x09thermal\xff\xe1\0\x07FLIR\0" + jpeg[2:])
+    (tmp_path / "trailer.jpg").write_bytes(jpeg + b"Image_UTC_Data SEFT")
+    (tmp_path / "chunk.webp").write_bytes(b"RIFF" + len(webp).to_bytes(4, "little") + webp)
+    png_with(tmp_path / "chunk.png", rgb, acMe=b"abc")
+    for name, named in {
+        "segment.jpg": "the maker's own segments (APP4 and APP1)",
+        "trailer.jpg": "the data after the picture",
+        "chunk.webp": "the maker's own chunks (acme)",
+        "chunk.png": "the maker's own chunks (acMe)",
+    }.items():
+        dehaze_file(tmp_path / name)
+        assert caplog.messages[-1].endswith(f"left out: {named}")

@@ -59,7 +59,8 @@ class Horizon:
 
     def resized(self, old: tuple[int, ...], new: tuple[int, ...]) -> Horizon:
         """The line after a picture of the shape `old` is resized to `new`, both height first."""
-        x, y = new[1] / old[1], new[0] / old[0]
+        x = new[1] / old[1]
+        y = new[0] / old[0]
         return self.moved(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]), old[1], new[1])
 
 # %% ../../nbs/library/12_horizon/00_index.ipynb #1f553778
@@ -88,13 +89,16 @@ def draw_horizon(pixels: Array, horizon: Horizon | None, colour: tuple[float, ..
     255
     """
     drawn = np.array(pixels, order="C")
-    if horizon is not None:
-        height, width = pixels.shape[:2]
-        middle, half = np.linspace(horizon.y_left, horizon.y_right, width), (1 + width // 600) / 2
-        rows = np.floor(middle - half).astype(int) + np.arange(2 * int(half) + 4)[:, None]
-        cover = (half + 0.75 - np.abs(rows - middle)).clip(0, 1)
-        inside = (rows >= 0) & (rows < height) & (cover > 0)
-        places, ink = (rows[inside], inside.nonzero()[1]), (*colour, 1) if pixels.shape[2] > 2 else (colour[0], 1)
-        share = cover[inside][:, None]
-        drawn[places] = drawn[places] * (1 - share) + share * ink[: pixels.shape[2]] * full_scale(pixels.dtype)
+    if horizon is None:
+        return drawn
+    height, width, channels = pixels.shape
+    middle = np.linspace(horizon.y_left, horizon.y_right, width)
+    half = (1 + width // 600) / 2  # of the line's thickness, which grows with the picture
+    rows = np.floor(middle - half).astype(int) + np.arange(2 * int(half) + 4)[:, None]
+    cover = (half + 0.75 - np.abs(rows - middle)).clip(0, 1)
+    inside = (rows >= 0) & (rows < height) & (cover > 0)
+    places = (rows[inside], inside.nonzero()[1])
+    ink = (*colour, 1) if channels > 2 else (colour[0], 1)
+    share = cover[inside][:, None]
+    drawn[places] = drawn[places] * (1 - share) + share * ink[:channels] * full_scale(pixels.dtype)
     return drawn

@@ -16,29 +16,39 @@ from ..runtime.onnx_graphs import Graph
 from ..weights_file import SHIPPED
 
 # %% auto #0
-__all__ = ['ROWS', 'COLUMNS', 'STRIPS', 'HORIZON_NETWORK', 'LEAST_CONFIDENCE', 'STRIP_CENTRES', 'line_through', 'horizon_votes',
-           'along', 'View', 'detect_horizon']
+__all__ = ['ROWS', 'COLUMNS', 'STRIPS', 'HORIZON_NETWORK', 'LEAST_CONFIDENCE', 'SMALLEST', 'STRIP_CENTRES', 'line_through',
+           'horizon_votes', 'along', 'View', 'detect_horizon']
 
 # %% ../../nbs/library/12_horizon/01_detector.ipynb #6263fa0d
 ROWS, COLUMNS, STRIPS = 192, 256, 32
 HORIZON_NETWORK = SHIPPED / "horizon.onnx"
 LEAST_CONFIDENCE = 0.3
+SMALLEST = 16  # pixels; a picture with a shorter side shows no horizon
 
 # %% ../../nbs/library/12_horizon/01_detector.ipynb #0a19d6dc
 STRIP_CENTRES = (np.arange(STRIPS) + 0.5) * COLUMNS / STRIPS - 0.5
 _BLUR = np.exp(-np.square(np.subtract.outer(np.arange(ROWS), np.arange(ROWS))).clip(0, 99) / 2) / np.sqrt(2 * np.pi)
+_APART = 4  # strips between the two that make a candidate; nearer ones give wild slopes
+_NEAR = 3  # rows from the line within which a vote counts for it
+
+
+def _best_candidate(votes: Array) -> Array:
+    """The winning line's row in each strip."""
+    peaks = votes.argmax(0)
+    first, second = np.triu_indices(STRIPS, _APART)
+    slopes = (peaks[second] - peaks[first]) / (STRIP_CENTRES[second] - STRIP_CENTRES[first])
+    lines = peaks[first, None] + slopes[:, None] * (STRIP_CENTRES - STRIP_CENTRES[first, None])
+    spread = np.pad(np.sqrt(_BLUR @ votes), ((1, 1), (0, 0)))  # a row of no votes stands for all that is outside
+    rows = np.clip(lines.round().astype(int) + 1, 0, ROWS + 1)
+    return np.asarray(lines[spread[rows, np.arange(STRIPS)].sum(1).argmax()])
 
 
 def line_through(votes: Array) -> Horizon:
     """The best line, on the network's grid, for probabilities `(ROWS, STRIPS)`."""
-    peaks, (first, second) = votes.argmax(0), np.triu_indices(STRIPS, 4)
-    slopes = (peaks[second] - peaks[first]) / (STRIP_CENTRES[second] - STRIP_CENTRES[first])
-    lines = peaks[first, None] + slopes[:, None] * (STRIP_CENTRES - STRIP_CENTRES[first, None])
-    spread = np.pad(np.sqrt(_BLUR @ votes), ((1, 1), (0, 0)))
-    line = lines[spread[np.clip(lines.round().astype(int) + 1, 0, ROWS + 1), np.arange(STRIPS)].sum(1).argmax()]
+    line = _best_candidate(votes)
     rows = np.arange(ROWS)[:, None]
     for _ in range(3):
-        near = votes * (np.abs(rows - line) <= 3)
+        near = votes * (np.abs(rows - line) <= _NEAR)
         mass = near.sum(0) + 1e-9
         fit = np.polyfit(STRIP_CENTRES, ((near * rows).sum(0) + 1e-9 * line) / mass, 1, w=mass + 1e-3)
         line = np.polyval(fit, STRIP_CENTRES)
@@ -46,7 +56,7 @@ def line_through(votes: Array) -> Horizon:
     left, right = np.polyval(fit, [0, COLUMNS - 1])
     return Horizon(float(left), float(right), min(float(mass.sum() / crossed), 1.0))
 
-# %% ../../nbs/library/12_horizon/01_detector.ipynb #435b65b0
+# %% ../../nbs/library/12_horizon/01_detector.ipynb #f7e94d10
 @cache
 def _network() -> Graph:
     return Graph(HORIZON_NETWORK.name, {})
@@ -59,62 +69,94 @@ def horizon_votes(grid: Array) -> Array:
     (mirrored,) = _network()(image=image[..., ::-1]).values()
     return np.asarray((plain + mirrored[..., ::-1])[0, :ROWS] / 2)
 
+# %% ../../nbs/library/12_horizon/01_detector.ipynb #353661fb
+_BLACK, _WHITE = 0.07, 0.97  # with room for a video's range and a codec's noise
+
+
+def _not_plain(lines: Array) -> slice:
+    """From the first to the last of these lines that is not plain black or white, if that leaves most of them."""
+    white = full_scale(lines.dtype)
+    kept = np.flatnonzero((lines.max(1) / white > _BLACK) & (lines.min(1) / white < _WHITE))
+    if len(kept) and kept[-1] - kept[0] > len(lines) / 2:
+        return slice(kept[0], kept[-1] + 1)
+    return slice(0, len(lines))
+
 
 def _inside_border(pixels: Array) -> tuple[slice, slice]:
-    """The rows and the columns that are not plain black or white from end to end."""
-    spans = []
-    for lines in (pixels[:, :: 1 + pixels.shape[1] // 64, 1], pixels[:: 1 + len(pixels) // 64, :, 1].T):
-        low, high = (each / full_scale(pixels.dtype) for each in (lines.min(1), lines.max(1)))
-        kept = np.flatnonzero((high > 0.07) & (low < 0.97))
-        spans.append(
-            slice(kept[0], kept[-1] + 1) if len(kept) and kept[-1] - kept[0] > len(lines) / 2 else slice(0, len(lines))
-        )
-    return spans[0], spans[1]
+    """The rows and the columns inside a plain border, by some 64 samples of each one's green."""
+    green = pixels[..., 1]
+    height, width = green.shape
+    return _not_plain(green[:, :: 1 + width // 64]), _not_plain(green[:: 1 + height // 64].T)
 
 
 def along(fine: Array, line: Horizon, distances: Array) -> Array:
     """The pixels at these distances below the line, in each column. `fine` has two rows for each of the grid's."""
-    places = (2 * (np.linspace(line.y_left, line.y_right, COLUMNS) + distances[:, None]) + 0.5).clip(
-        0, 2 * ROWS - 1.001
-    )
-    first, share = places.astype(int) * COLUMNS + np.arange(COLUMNS), (places % 1).astype(np.float32)[..., None]
-    above, below = (fine.reshape(2 * ROWS * COLUMNS, -1).take(each, 0) for each in (first, first + COLUMNS))
-    return np.asarray(above * (1 - share) + below * share)
+    columns = fine.shape[1]
+    places = 2 * (np.linspace(line.y_left, line.y_right, columns) + distances[:, None]) + 0.5
+    places = places.clip(0, 2 * ROWS - 1.001)
+    first = places.astype(int) * columns + np.arange(columns)
+    share = (places % 1).astype(np.float32)[..., None]
+    flat = fine.reshape(2 * ROWS * columns, -1)
+    return np.asarray(flat.take(first, 0) * (1 - share) + flat.take(first + columns, 0) * share)
 
 # %% ../../nbs/library/12_horizon/01_detector.ipynb #552fc3a9
+_STEEP = 0.1  # a slope on the grid from which a line counts as rolled
+_SQUEEZE = 0.75  # a rolled picture is made lower by this, so that more of it stays in view
+_NEARBY = 9  # rows
+_SURE = 0.7  # a confidence that ends the search
+_HOPELESS = 0.1  # and one that is not worth asking again
+_FALL = 42  # rows from the middle to an end, for a roll of about 20 degrees
+
+
+def _is_rolled(line: Horizon) -> bool:
+    return abs(line.y_right - line.y_left) > _STEEP * COLUMNS
+
+
 class View:
     """A picture without its border, as the network sees it. Its lines are on the network's grid."""
 
     def __init__(self, pixels: Array) -> None:
-        inner = pixels[(spans := _inside_border(pixels))]
+        rows, columns = _inside_border(pixels)
+        inner = pixels[rows, columns]
         self.fine = resized(as_uint8(np.ascontiguousarray(thinned_out(inner, 4 * ROWS))), (COLUMNS, 2 * ROWS))
-        x, y, self._width = inner.shape[1] / COLUMNS, len(inner) / ROWS, pixels.shape[1]
-        self._to_picture = np.array([[x, 0, spans[1].start + (x - 1) / 2], [0, y, spans[0].start + (y - 1) / 2]])
+        x = inner.shape[1] / COLUMNS
+        y = inner.shape[0] / ROWS
+        self._to_picture = np.array([[x, 0, columns.start + (x - 1) / 2], [0, y, rows.start + (y - 1) / 2]])
+        self._width = pixels.shape[1]
 
     def in_picture(self, line: Horizon) -> Horizon:
         """A line in the whole picture's rows."""
         return line.moved(self._to_picture, COLUMNS, self._width)
 
+    def on_grid(self, line: Horizon) -> Horizon:
+        """The inverse of `in_picture`."""
+        inverse = np.linalg.inv(np.vstack([self._to_picture, [0, 0, 1]]))
+        return line.moved(inverse[:2], self._width, COLUMNS)
+
     def ask(self, guess: Horizon, *, nearby: bool = False) -> Horizon:
         """The network's line once `guess` is made level; or, if `nearby`, the best line near the guess."""
-        slope, middle = (guess.y_right - guess.y_left) / (COLUMNS - 1), (guess.y_left + guess.y_right) / 2
-        squeeze, row = (0.75, (middle + ROWS / 2) / 2) if abs(slope) > 0.1 else (1.0, middle)
+        slope = (guess.y_right - guess.y_left) / (COLUMNS - 1)
+        row = (guess.y_left + guess.y_right) / 2  # where the guess lies once it is level
+        squeeze = 1.0
+        if abs(slope) > _STEEP:
+            row = (row + ROWS / 2) / 2
+            squeeze = _SQUEEZE
         halves = (np.arange(2 * ROWS) - 0.5) / 2
         level = along(self.fine, guess, (halves - row) / squeeze).reshape(ROWS, 2, COLUMNS, 3).mean(1) / 255
         votes = horizon_votes(level.astype(np.float32))
-        votes = votes * (np.abs(np.arange(ROWS) - row) < 9)[:, None] if nearby else votes
+        if nearby:
+            votes[np.abs(np.arange(ROWS) - row) >= _NEARBY] = 0
         back = np.array([[1, 0, 0], [slope, 1 / squeeze, guess.y_left - row / squeeze]])
         return line_through(votes).moved(back, COLUMNS, COLUMNS)
 
     def search(self) -> Horizon:
         """The best line, with no guess to start from."""
-        guesses = [Horizon(ROWS / 2 - fall, ROWS / 2 + fall) for fall in (0, -42, 42)]
-        line = self.ask(guesses[0])
-        if line.confidence < 0.7:
-            rolled = [each for each in map(self.ask, guesses[1:]) if abs(each.y_right - each.y_left) > 0.1 * COLUMNS]
-            line = max([line, *rolled], key=lambda each: each.confidence)
+        line = self.ask(Horizon(ROWS / 2, ROWS / 2))
+        if line.confidence < _SURE:
+            others = [self.ask(Horizon(ROWS / 2 - fall, ROWS / 2 + fall)) for fall in (-_FALL, _FALL)]
+            line = max([line, *filter(_is_rolled, others)], key=lambda each: each.confidence)
         for _ in range(2):
-            if abs(line.y_right - line.y_left) > 0.1 * COLUMNS and line.confidence > 0.1:
+            if _is_rolled(line) and line.confidence > _HOPELESS:
                 line = self.ask(line)
         return line
 
@@ -150,7 +192,8 @@ def detect_horizon(image: Picture, least_confidence: float = LEAST_CONFIDENCE) -
     True
     """
     pixels = pixels_of(image)
-    if min(pixels.shape[:2]) < 16:
+    if min(pixels.shape[:2]) < SMALLEST:
         return None
-    horizon = (view := View(pixels)).in_picture(view.search())
+    view = View(pixels)
+    horizon = view.in_picture(view.search())
     return horizon if horizon.confidence >= least_confidence else None

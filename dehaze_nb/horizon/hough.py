@@ -24,7 +24,8 @@ def hough_steps(pixels: Array) -> dict[str, Array]:
 
 def hough_horizon(pixels: Array) -> Horizon | None:
     """The line with the most edge pixels. Its confidence is their number over the picture's width."""
-    width, edges = pixels.shape[1], hough_steps(pixels)["edges"]
+    width = pixels.shape[1]
+    edges = hough_steps(pixels)["edges"]
     lines = cv2.HoughLinesWithAccumulator(edges, 1, np.pi / 720, 10, min_theta=np.pi / 3, max_theta=2 * np.pi / 3)
     if lines is None or not len(lines):
         return None

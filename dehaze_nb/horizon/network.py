@@ -46,7 +46,8 @@ class HorizonNetwork(nn.Module):
         )
         self.summarise = nn.Sequential(nn.Conv2d(2 * widths[4], 64, 1), nn.ReLU())
         self.up = nn.ModuleList(Up(widths[i + 1], widths[i], 64) for i in (3, 2, 1, 0))
-        self.rows, self.none = nn.Conv2d(widths[0], 2, 3, padding=1), nn.Conv2d(64, 1, 1)
+        self.rows = nn.Conv2d(widths[0], 2, 3, padding=1)
+        self.none = nn.Conv2d(64, 1, 1)
 
     def forward(self, image: Tensor) -> Tensor:
         centred = image - image.mean((2, 3), keepdim=True)
@@ -67,7 +68,8 @@ class HorizonNetwork(nn.Module):
 # %% ../../nbs/library/12_horizon/04_network.ipynb #4fc8869f
 def strip_targets(horizons: Sequence[Horizon | None]) -> Tensor:
     """What the network should say, as probabilities."""
-    ends = np.array([(each.y_left, each.y_right) if each else (-99, -99) for each in horizons])
+    outside = Horizon(-ROWS, -ROWS)  # a picture with no line is one whose line crosses no strip
+    ends = np.array([(line.y_left, line.y_right) for line in (each or outside for each in horizons)])
     rows = torch.tensor(ends[:, :1] + np.diff(ends) * STRIP_CENTRES / (COLUMNS - 1)).float()[:, None]
     inside = (rows > 1) & (rows < ROWS - 2)
     return torch.cat([(-(torch.arange(ROWS)[:, None] - rows).square()).softmax(1) * inside, ~inside], 1)

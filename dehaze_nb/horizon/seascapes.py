@@ -17,6 +17,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from . import Horizon
 from .detector import COLUMNS, ROWS
@@ -61,25 +62,137 @@ def sample_seascapes() -> list[Labelled]:
     """The samples that have a horizon."""
     return read_labels(LABELS, SAMPLES.parent, "samples/")
 
-# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #cd558845
-_CANVAS = (384, 384)
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #e713886e
+_WIDTH = _HEIGHT = 384
+_CANVAS = (_WIDTH, _HEIGHT)
+_MIDDLE = _HEIGHT // 2
+
+
+def _filled(half: Array, depth: float) -> Array:
+    """Half a canvas whose photo ends after `depth` rows, stretched and then mirrored, which adds no second horizon."""
+    stretch = 1.4 if depth < _MIDDLE / 2 else 1
+    part = cv2.resize(half[: max(int(depth), 4)], None, fx=1, fy=stretch)
+    return np.pad(part, ((0, _MIDDLE), (0, 0), (0, 0)), mode="symmetric")[:_MIDDLE]
 
 
 def _level(photo: Labelled) -> Array:
     pixels, horizon = photo
-    width, scale = pixels.shape[1], _CANVAS[0] / pixels.shape[1]
+    height, width = pixels.shape[:2]
+    scale = _WIDTH / width
     slope = (horizon.y_right - horizon.y_left) / (width - 1)
-    middle, rows = _CANVAS[1] // 2, np.array([horizon.y_left, horizon.y_right])
-    matrix = np.array([[scale, 0, 0], [-scale * slope, scale, middle - scale * horizon.y_left]])
+    matrix = np.array([[scale, 0, 0], [-scale * slope, scale, _MIDDLE - scale * horizon.y_left]])
     level = cv2.warpAffine(pixels, matrix, _CANVAS, borderMode=cv2.BORDER_REPLICATE)
-    # Where the photo ends, sky and water are each stretched and then mirrored, which adds no second horizon.
-    parts = []
-    for part, depth in [(level[middle - 1 :: -1], rows.min()), (level[middle:], len(pixels) - rows.max())]:
-        part = cv2.resize(part[: max(int(scale * depth), 4)], None, fx=1, fy=1.4 if scale * depth < middle / 2 else 1)
-        parts.append(np.pad(part, ((0, middle), (0, 0), (0, 0)), mode="symmetric")[:middle])
-    return np.vstack([parts[0][::-1], parts[1]])
+    sky = _filled(level[_MIDDLE - 1 :: -1], scale * min(horizon.y_left, horizon.y_right))
+    water = _filled(level[_MIDDLE:], scale * (height - max(horizon.y_left, horizon.y_right)))
+    return np.vstack([sky[::-1], water])
 
-# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #46b65d42
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #e5aacdc3
+def _one_of(random: Generator, pictures: Sequence[Array]) -> Array:
+    picture = pictures[int(random.integers(len(pictures)))]
+    return cv2.flip(picture, 1) if random.random() < 0.5 else picture.copy()
+
+
+def _obstruct(random: Generator, scene: Array, others: Sequence[Array]) -> None:
+    """Paste a rough shape, as a hull, a quay or a rail would stand across or below the line."""
+    uniform = random.uniform
+    half_width = uniform(6, 160)
+    foot = _MIDDLE + 3 + 70 * uniform() ** 2
+    tall = 6 + 120 * uniform() ** 2
+    across = uniform(0, _WIDTH) + half_width * np.array([-0.9, -1, -0.5, 0, 0.5, 1, 0.9])
+    up = tall * np.array([0, *uniform(uniform(0.3, 1), 1, 5), 0])
+    outline = np.c_[across, foot - up].astype(np.int32)
+    mask = cv2.fillPoly(np.zeros((_HEIGHT, _WIDTH), np.uint8), [outline], (1,))
+    cv2.copyTo(cv2.resize(_one_of(random, others), _CANVAS), mask, scene)
+
+
+def _add_fog(random: Generator, scene: Array) -> Array:
+    """Fog that is thickest at the line and above it."""
+    below = np.maximum(np.arange(_HEIGHT) - _MIDDLE, 0)
+    depth = random.uniform(0, 2.2) / (1 + below / random.uniform(5, 200))
+    clearness = np.exp(-depth).astype(np.float32)[:, None, None]
+    fog = np.float32(random.uniform(120, 240))
+    return cv2.convertScaleAbs((scene - fog) * clearness + fog)
+
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #219dcd49
+def _becalm(random: Generator, scene: Array, canvases: Sequence[Array]) -> Array:
+    """Fade the horizon and the waves to a step of a few levels."""
+    uniform = random.uniform
+    sky = cv2.resize(_one_of(random, canvases)[: _MIDDLE - int(uniform(25, 70))], (_WIDTH, _MIDDLE))
+    mirrored = np.vstack([sky, cv2.blur(sky[::-1], (9, 15))])
+    shade = np.linspace(uniform(0.85, 1.3), uniform(0.4, 1), _HEIGHT, dtype=np.float32)[:, None, None]
+    broad = cv2.resize(cv2.resize(scene, (3, 4), interpolation=cv2.INTER_AREA).astype(np.float32), _CANVAS)
+    mix = uniform()
+    calm: Array = cv2.addWeighted(mirrored * shade, mix, broad, 1 - mix, 0)
+    calm[_MIDDLE:] += uniform(0, 0.2) * (scene[_MIDDLE:] - broad[_MIDDLE:])
+    step = np.mean(cv2.mean(calm[_MIDDLE : _MIDDLE + 3])[:3]) - np.mean(cv2.mean(calm[_MIDDLE - 3 : _MIDDLE])[:3])
+    fading = np.exp(-np.arange(_MIDDLE, dtype=np.float32) / uniform(30, 200))[:, None, None]
+    wanted = 0.4 + 7 * uniform() ** 3
+    if uniform() >= 0.2:  # the water is usually the darker
+        wanted = -wanted
+    calm[_MIDDLE:] += np.float32(wanted - step) * fading
+    return cv2.convertScaleAbs(calm)
+
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #8f8f4178
+def _add_coast(random: Generator, scene: Array, others: Sequence[Array]) -> Array:
+    """A headland that rises from the line, from barely seen to dark and near, above its reflection."""
+    uniform = random.uniform
+    inland = ((np.arange(_WIDTH) / _WIDTH)[:: random.choice([1, -1])] - uniform(-0.2, 0.75)).clip(0)
+    ridge = 1 + uniform(0, 0.4) * cv2.resize(uniform(-1, 1, (1, 8)), (_WIDTH, 1), interpolation=cv2.INTER_CUBIC)
+    tall = (8 + 70 * uniform() ** 2) * inland ** uniform(0.4, 1.1) * ridge
+    darkness = 3 + 60 * uniform() ** 3
+    foot = inland * uniform(0, 18)
+    above = _MIDDLE - 0.5 - np.arange(_HEIGHT)[:, None]
+    if darkness > 25:  # a near coast stands below the horizon
+        above = above + foot
+    land = np.where(above > 0, (tall - above).clip(0, 1), 0)
+    reflection = (1 + above / (tall * uniform(0.3, 1.5) + 0.1)).clip(0, 1) ** uniform(0.3, 1)
+    reflection = np.where(above > 0, 0, reflection)
+    if darkness < 20 and uniform() < 0.6:  # a far hill fades toward its foot, and only its ridge has an edge
+        kept = uniform(0.1, 0.7)
+        clearness = (above / (tall + 0.1)).clip(0, 1)
+        land = land * (kept + (1 - kept) * clearness)
+        reflection = reflection * kept
+    texture = cv2.resize(_one_of(random, others)[..., 1], (_WIDTH, 48))[np.arange(_HEIGHT) % 48] / 128 - 1
+    shade = darkness * (land * (1 + uniform(0, 1) * texture) + reflection * min(uniform(0, 1.4), 1))
+    return np.asarray(cv2.convertScaleAbs((scene - shade.astype(np.float32)[..., None]).clip(0)))
+
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #8240b0cc
+def _develop(random: Generator, view: Array) -> Array:
+    """Another camera's colour, tone, sharpness and grain."""
+    uniform = random.uniform
+    grey = uniform(-0.3, 1) if uniform() < 0.6 else 0
+    mix = ((1 - grey) * np.eye(3) + grey / 3) * uniform(0.85, 1.15, (3, 1)) * uniform(0.6, 1.3)
+    view = cv2.transform(view, mix[::-1] if uniform() < 0.1 else mix)
+    view = cv2.LUT(view, (255 * np.linspace(0, 1, 256) ** np.exp(uniform(-0.4, 0.5))).astype(np.uint8))
+    view = cv2.GaussianBlur(view, (5, 5), uniform(0.2, 1.1))
+    grain = random.integers(0, 2 + int(12 * uniform() ** 5), (ROWS, COLUMNS, 1), np.uint8)
+    return cv2.add(view, grain.repeat(3, 2))
+
+
+def _framing(random: Generator) -> Array:
+    """The affine map from the canvas to the grid: a roll, a zoom, a squeeze and a place."""
+    uniform = random.uniform
+    roll = uniform(-25, 25) * uniform() ** 1.2
+    zoom = COLUMNS / _WIDTH * (0.95 + 1.1 * uniform() ** 3)
+    centre = np.array(_CANVAS) / 2
+    matrix = cv2.getRotationMatrix2D(tuple(centre), roll, zoom)
+    matrix[1] *= np.exp(uniform(-0.6, 0.45) * uniform())  # pictures of any shape are squeezed onto the grid
+    across = COLUMNS / 2 + uniform(-0.5, 0.5) * (zoom * _WIDTH - COLUMNS)
+    down = ROWS * random.normal(0.5, 0.26)
+    matrix[:, 2] = (across, down) - matrix[:, :2] @ centre
+    return matrix
+
+# %% ../../nbs/library/12_horizon/03_seascapes.ipynb #274cfc66
+# The shares of the pictures that get each treatment.
+_AT_SEA = 0.84
+_CALM = 0.42
+_CALM_WITH_COAST = 0.75
+_OTHER_SKY = 0.45
+_FOGGY = 0.22
+_BLACK_CORNERS = 0.12
+_OBSTRUCTIONS = 0.7  # in a picture, on average
+
+
 @dataclass
 class Seascapes:
     """Makes training pictures from labelled photos and from `others`, which have no horizon."""
@@ -89,84 +202,30 @@ class Seascapes:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self._random, self._canvases = np.random.default_rng(self.seed), [_level(each) for each in self.labelled]
+        self._random = np.random.default_rng(self.seed)
+        self._canvases = [_level(each) for each in self.labelled]
 
-    def _one_of(self, pictures: Sequence[Array]) -> Array:
-        picture = pictures[int(self._random.integers(len(pictures)))]
-        return cv2.flip(picture, 1) if self._random.random() < 0.5 else picture.copy()
-
-    def _obstruct(self, scene: Array) -> None:
-        """Paste a rough shape, as a hull, a quay or a rail would stand across or below the line."""
-        uniform, (width, height) = self._random.uniform, _CANVAS
-        half, foot, tall = uniform(6, 160), height / 2 + 3 + 70 * uniform() ** 2, 6 + 120 * uniform() ** 2
-        across = uniform(0, width) + half * np.array([-0.9, -1, -0.5, 0, 0.5, 1, 0.9])
-        up = tall * np.array([0, *uniform(uniform(0.3, 1), 1, 5), 0])
-        mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [np.c_[across, foot - up].astype(np.int32)], (1,))
-        cv2.copyTo(cv2.resize(self._one_of(self.others), _CANVAS), mask, scene)
-
-    def _becalm(self, scene: Array) -> Array:
-        """Fade the horizon and the waves to a step of a few levels."""
-        uniform, (width, height), middle = self._random.uniform, _CANVAS, _CANVAS[1] // 2
-        sky = cv2.resize(self._one_of(self._canvases)[: middle - int(uniform(25, 70))], (width, middle))
-        shade = np.linspace(uniform(0.85, 1.3), uniform(0.4, 1), height, dtype=np.float32)[:, None, None]
-        broad = cv2.resize(cv2.resize(scene, (3, 4), interpolation=cv2.INTER_AREA).astype(np.float32), _CANVAS)
-        calm: Array = cv2.addWeighted(
-            np.vstack([sky, cv2.blur(sky[::-1], (9, 15))]) * shade, (mix := uniform()), broad, 1 - mix, 0
-        )
-        calm[middle:] += uniform(0, 0.2) * (scene[middle:] - broad[middle:])
-        step = np.mean(cv2.mean(calm[middle : middle + 3])[:3]) - np.mean(cv2.mean(calm[middle - 3 : middle])[:3])
-        fading = np.exp(-np.arange(middle, dtype=np.float32) / uniform(30, 200))[:, None, None]
-        calm[middle:] += np.float32((0.4 + 7 * uniform() ** 3) * (1 if uniform() < 0.2 else -1) - step) * fading
-        return cv2.convertScaleAbs(calm)
-
-    def _add_coast(self, scene: Array) -> Array:
-        """A headland that rises from the line, from barely seen to dark and near, above its reflection."""
-        uniform, (width, height) = self._random.uniform, _CANVAS
-        inland = ((np.arange(width) / width)[:: self._random.choice([1, -1])] - uniform(-0.2, 0.75)).clip(0)
-        ridge = 1 + uniform(0, 0.4) * cv2.resize(uniform(-1, 1, (1, 8)), (width, 1), interpolation=cv2.INTER_CUBIC)
-        tall = (8 + 70 * uniform() ** 2) * inland ** uniform(0.4, 1.1) * ridge
-        darkness = 3 + 60 * uniform() ** 3
-        foot = inland * uniform(0, 18) * (darkness > 25)  # a near coast stands below the horizon
-        above = height // 2 - 0.5 - np.arange(height)[:, None] + foot
-        land = (tall - above).clip(0, 1) * (above > 0)
-        mirrored = (1 + above / (tall * uniform(0.3, 1.5) + 0.1)).clip(0, 1) ** uniform(0.3, 1) * (above <= 0)
-        if darkness < 20 and uniform() < 0.6:  # a far hill fades toward its foot, and only its ridge has an edge
-            kept, mist = uniform(0.1, 0.7), (above / (tall + 0.1)).clip(0, 1)
-            land, mirrored = land * (kept + (1 - kept) * mist), mirrored * kept
-        texture = cv2.resize(self._one_of(self.others)[..., 1], (width, 48))[np.arange(height) % 48] / 128 - 1
-        shade = darkness * (land * (1 + uniform(0, 1) * texture) + mirrored * min(uniform(0, 1.4), 1))
-        return np.asarray(cv2.convertScaleAbs((scene - shade.astype(np.float32)[..., None]).clip(0)))
+    def _with_other_sky(self, scene: Array) -> Array:
+        """Another photo's sky, at times without its coast, and nearer to the water's colour."""
+        uniform = self._random.uniform
+        lift = int(uniform(12, 60)) if uniform() < 0.7 else 0
+        sky = cv2.resize(_one_of(self._random, self._canvases)[: _MIDDLE - lift], (_WIDTH, _MIDDLE))
+        step = np.subtract(cv2.mean(scene[_MIDDLE + 2 : _MIDDLE + 12]), cv2.mean(sky[-10:]))
+        scene[:_MIDDLE] = cv2.add(sky, step * uniform(0, 0.9))
+        return _add_coast(self._random, scene, self.others) if lift and uniform() < 0.5 else scene
 
     def _sea(self) -> Array:
-        uniform, middle = self._random.uniform, _CANVAS[1] // 2
-        scene = self._one_of(self._canvases)
-        if uniform() < 0.42:
-            scene = self._becalm(scene)
-            scene = self._add_coast(scene) if uniform() < 0.75 else scene
-        elif uniform() < 0.45:  # another sky, at times without its coast, and nearer to the water's colour
-            lift = int(uniform(12, 60)) if uniform() < 0.7 else 0
-            sky = cv2.resize(self._one_of(self._canvases)[: middle - lift], (_CANVAS[0], middle))
-            step = np.subtract(cv2.mean(scene[middle + 2 : middle + 12]), cv2.mean(sky[-10:]))
-            scene[:middle] = cv2.add(sky, step * uniform(0, 0.9))
-            scene = self._add_coast(scene) if lift and uniform() < 0.5 else scene
-        for _ in range(self._random.poisson(0.7)):
-            self._obstruct(scene)
-        if uniform() < 0.22:
-            below = np.maximum(np.arange(_CANVAS[1]) - middle, 0)
-            clearness = np.exp(-uniform(0, 2.2) / (1 + below / uniform(5, 200))).astype(np.float32)[:, None, None]
-            fog = np.float32(uniform(120, 240))
-            scene = cv2.convertScaleAbs((scene - fog) * clearness + fog)
-        return scene
-
-    def _develop(self, view: Array) -> Array:
-        uniform = self._random.uniform
-        grey = uniform(-0.3, 1) if uniform() < 0.6 else 0
-        mix = ((1 - grey) * np.eye(3) + grey / 3) * uniform(0.85, 1.15, (3, 1)) * uniform(0.6, 1.3)
-        view = cv2.transform(view, mix[::-1] if uniform() < 0.1 else mix)
-        view = cv2.LUT(view, (255 * np.linspace(0, 1, 256) ** np.exp(uniform(-0.4, 0.5))).astype(np.uint8))
-        view = cv2.GaussianBlur(view, (5, 5), uniform(0.2, 1.1))
-        grain = self._random.integers(0, 2 + int(12 * uniform() ** 5), (ROWS, COLUMNS, 1), np.uint8)
-        return cv2.add(view, grain.repeat(3, 2))
+        random = self._random
+        scene = _one_of(random, self._canvases)
+        if random.uniform() < _CALM:
+            scene = _becalm(random, scene, self._canvases)
+            if random.uniform() < _CALM_WITH_COAST:
+                scene = _add_coast(random, scene, self.others)
+        elif random.uniform() < _OTHER_SKY:
+            scene = self._with_other_sky(scene)
+        for _ in range(random.poisson(_OBSTRUCTIONS)):
+            _obstruct(random, scene, self.others)
+        return _add_fog(random, scene) if random.uniform() < _FOGGY else scene
 
     def reseed(self, *keys: int) -> None:
         """Make the next pictures depend on `seed` and these numbers alone."""
@@ -174,15 +233,11 @@ class Seascapes:
 
     def draw(self) -> tuple[Array, Horizon | None]:
         """A picture on the network's grid, and its horizon."""
-        uniform, at_sea = self._random.uniform, self._random.random() < 0.84
-        scene = self._sea() if at_sea else cv2.resize(self._one_of(self.others), _CANVAS)
-        roll, zoom = uniform(-25, 25) * uniform() ** 1.2, COLUMNS / _CANVAS[0] * (0.95 + 1.1 * uniform() ** 3)
-        centre = np.array(_CANVAS) / 2
-        matrix = cv2.getRotationMatrix2D(tuple(centre), roll, zoom)
-        matrix[1] *= np.exp(uniform(-0.6, 0.45) * uniform())  # pictures of any shape are squeezed onto the grid
-        place = COLUMNS / 2 + uniform(-0.5, 0.5) * (zoom * _CANVAS[0] - COLUMNS), ROWS * self._random.normal(0.5, 0.26)
-        matrix[:, 2] = place - matrix[:, :2] @ centre
-        border = cv2.BORDER_CONSTANT if uniform() < 0.12 else cv2.BORDER_REFLECT
-        view = self._develop(cv2.warpAffine(scene, matrix, (COLUMNS, ROWS), borderMode=border))
-        level = Horizon(centre[1] - 0.25, centre[1] - 0.25)
-        return view, level.moved(matrix, _CANVAS[0], COLUMNS) if at_sea else None
+        random = self._random
+        at_sea = random.random() < _AT_SEA
+        scene = self._sea() if at_sea else cv2.resize(_one_of(random, self.others), _CANVAS)
+        matrix = _framing(random)
+        border = cv2.BORDER_CONSTANT if random.uniform() < _BLACK_CORNERS else cv2.BORDER_REFLECT
+        view = _develop(random, cv2.warpAffine(scene, matrix, (COLUMNS, ROWS), borderMode=border))
+        level = Horizon(_MIDDLE - 0.25, _MIDDLE - 0.25)
+        return view, level.moved(matrix, _WIDTH, COLUMNS) if at_sea else None

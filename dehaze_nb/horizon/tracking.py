@@ -5,35 +5,63 @@
 # %% ../../nbs/library/12_horizon/05_tracking.ipynb #16161439
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from . import Horizon
-from .detector import COLUMNS, LEAST_CONFIDENCE, View, along
+from .detector import COLUMNS, LEAST_CONFIDENCE, ROWS, SMALLEST, View, along
 from ..images.conversion import Picture, pixels_of
 from ..images.maps import LUMA
 from ..images.pixels import Array, resized
 
 # %% auto #0
-__all__ = ['HorizonTracker']
+__all__ = ['HorizonTracker', 'SparingTracker']
 
 # %% ../../nbs/library/12_horizon/05_tracking.ipynb #3a2aabb8
+_REACH = 16  # half rows; the most that the line may move between frames
+
+
 def _profiles(grey: Array, line: Horizon) -> Array:
-    """The brightness across the line, in half rows, for its left and its right third."""
-    band = along(grey, line, np.arange(-48, 48) / 2)[..., 0]
-    thirds = np.stack([band[:, : COLUMNS // 3].mean(1), band[:, -COLUMNS // 3 :].mean(1)])
+    """The change of brightness across the line, in half rows, for its left and its right third."""
+    band = along(grey, line, np.arange(-3 * _REACH, 3 * _REACH) / 2)[..., 0]
+    columns = band.shape[1]
+    thirds = np.stack([band[:, : columns // 3].mean(1), band[:, -columns // 3 :].mean(1)])
     return np.asarray(thirds[:, 3:] - thirds[:, :-3])
 
 
-def _shift(before: Array, after: Array, reach: int = 16) -> float:
+def _shift(before: Array, after: Array) -> float:
     """By how many rows one profile has moved. It is 0 unless that fits clearly better."""
-    errors = np.square(
-        np.lib.stride_tricks.sliding_window_view(after, len(before) - 2 * reach) - before[reach:-reach]
-    ).sum(1)
+    shifted = np.lib.stride_tricks.sliding_window_view(after, len(before) - 2 * _REACH)
+    errors = np.square(shifted - before[_REACH:-_REACH]).sum(1)
     best = int(errors[1:-1].argmin()) + 1
-    if errors[best] > 0.5 * errors[reach]:
+    if errors[best] > errors[_REACH] / 2:
         return 0.0
     left, middle, right = errors[best - 1 : best + 2]
-    return float(best - reach + np.clip((left - right) / (2 * (left + right - 2 * middle) + 1e-9), -0.5, 0.5)) / 2
+    vertex = (left - right) / (2 * (left + right - 2 * middle) + 1e-9)  # of the parabola through these three
+    return float(best - _REACH + np.clip(vertex, -0.5, 0.5)) / 2
+
+
+def _carried(line: Horizon, before: Array, after: Array) -> Horizon:
+    """The line, moved as the grey picture has moved."""
+    left, right = map(_shift, _profiles(before, line), _profiles(after, line))
+    outward = (right - left) / 4  # from the middles of the thirds to the ends
+    return Horizon(line.y_left + left - outward, line.y_right + right + outward, line.confidence)
+
+
+def _drawn_towards(line: Horizon, seen: Horizon, share: float) -> Horizon:
+    left = line.y_left + (seen.y_left - line.y_left) * share
+    right = line.y_right + (seen.y_right - line.y_right) * share
+    return Horizon(left, right, seen.confidence)
+
+# %% ../../nbs/library/12_horizon/05_tracking.ipynb #18b2e9d3
+_CUT = 6  # grey levels, in the mean over a few large cells, by which two frames of one scene differ at most
+_MOST_DOUBTS = 5
+_TRUST = 0.15  # the share of the network's disagreement that is taken up in each frame
+
+
+def _is_cut(before: Array, after: Array) -> bool:
+    return bool(np.abs(resized(after - before, (8, 6))).mean() > _CUT)
 
 # %% ../../nbs/library/12_horizon/05_tracking.ipynb #066fcf90
 class HorizonTracker:
@@ -74,30 +102,86 @@ class HorizonTracker:
         self._grey: Array = np.zeros((1, 1), np.float32)
         self._doubts = 0
 
-    def _carried(self, line: Horizon, grey: Array) -> Horizon:
-        """The line, moved as the picture has moved since the last frame."""
-        left, right = map(_shift, _profiles(self._grey, line), _profiles(grey, line))
-        outward = (right - left) / 4  # from the middles of the thirds to the ends
-        return Horizon(line.y_left + left - outward, line.y_right + right + outward, line.confidence)
-
     def _followed(self, line: Horizon, view: View, grey: Array) -> Horizon | None:
-        cut = np.abs(resized(grey - self._grey, (8, 6))).mean() > 6
-        line = self._carried(line, grey)
+        line = _carried(line, self._grey, grey)
         seen = view.ask(line, nearby=True)
-        self._doubts = self._doubts + 1 if seen.confidence < self.least_confidence / 2 else 0
-        if self._doubts > (0 if cut else 5):
+        if seen.confidence >= self.least_confidence / 2:
+            self._doubts = 0
+            return _drawn_towards(line, seen, _TRUST)
+        self._doubts += 1
+        if self._doubts > _MOST_DOUBTS or _is_cut(self._grey, grey):
             return None
-        errors = np.array([seen.y_left - line.y_left, seen.y_right - line.y_right])
-        left, right = [line.y_left, line.y_right] + errors * (0 if self._doubts else 0.15)
-        return Horizon(float(left), float(right), seen.confidence)
+        return _drawn_towards(line, seen, 0)
 
     def __call__(self, frame: Picture) -> Horizon | None:
         """The horizon of the next RGB array, PIL image or tensor, or None if there is none."""
-        if min((pixels := pixels_of(frame)).shape[:2]) < 16:
+        pixels = pixels_of(frame)
+        if min(pixels.shape[:2]) < SMALLEST:
             return None
         view = View(pixels)
         grey = view.fine @ LUMA
-        self._line, self._grey = self._line and self._followed(self._line, view, grey), grey
-        if self._line is None and (found := view.search()).confidence >= self.least_confidence:
-            self._line, self._doubts = found, 0
-        return self._line and view.in_picture(self._line)
+        if self._line:
+            self._line = self._followed(self._line, view, grey)
+        self._grey = grey
+        if self._line is None:
+            found = view.search()
+            if found.confidence < self.least_confidence:
+                return None
+            self._line = found
+            self._doubts = 0
+        return view.in_picture(self._line)
+
+# %% ../../nbs/library/12_horizon/05_tracking.ipynb #d0f1df3f
+_CHECK_EVERY = 30  # frames, while there is a line
+_SEARCH_EVERY = 90  # and while there is none, which costs three times as much
+_CUTS_APART = 15  # frames; a camera that swings looks like one cut after another
+_FEW_COLUMNS = 48
+
+
+def _sampled(luma: Array) -> Array:
+    """A few columns of the picture, with two rows for each of the grid's."""
+    columns = luma[:, np.linspace(0, luma.shape[1] - 1, _FEW_COLUMNS).round().astype(int)].astype(np.float32)
+    return resized(columns, (_FEW_COLUMNS, 2 * ROWS))
+
+
+class SparingTracker:
+    """Follows the horizon by a video's luma, and asks for a frame's colours only when the network is due."""
+
+    def __init__(self) -> None:
+        self._line: Horizon | None = None  # on the network's grid, laid over the whole frame
+        self._grey: Array | None = None
+        self._age = 0  # frames since the network was asked
+        self._changed = False  # since then
+
+    def _is_due(self) -> bool:
+        if self._changed:
+            return self._age >= _CUTS_APART
+        return self._age >= (_CHECK_EVERY if self._line else _SEARCH_EVERY)
+
+    def _look(self, pixels: Array) -> Horizon | None:
+        view = View(pixels)
+        if self._line:
+            guess = view.on_grid(self._line.resized((ROWS, COLUMNS), pixels.shape))
+            line = view.ask(guess, nearby=True)
+        if not self._line or line.confidence < LEAST_CONFIDENCE / 2:
+            line = view.search()
+            if line.confidence < LEAST_CONFIDENCE:
+                return None
+        return view.in_picture(line).resized(pixels.shape, (ROWS, COLUMNS))
+
+    def __call__(self, luma: Array, colours: Callable[[], Array], white: float = 255) -> Horizon | None:
+        """The horizon of the next frame's upright `(H, W)` luma. `colours` gives that frame as RGB of any size."""
+        if min(luma.shape) < SMALLEST:
+            return None
+        before = self._grey
+        self._grey = _sampled(luma) * np.float32(255 / white)
+        self._age += 1
+        if before is not None:
+            self._changed |= _is_cut(before, self._grey)
+            if self._line:
+                self._line = _carried(self._line, before, self._grey)
+        if before is None or self._is_due():
+            self._line = self._look(colours())
+            self._age = 0
+            self._changed = False
+        return self._line.resized((ROWS, COLUMNS), luma.shape) if self._line else None

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import Base
 
 from .files import DehazeError
-from .pixels import MAX_PIXELS, Array, colour_of, unused_bits
+from .pixels import MAX_PIXELS, Array, colour_of, has_alpha, unused_bits
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -55,19 +56,25 @@ def _open_array(image: Array) -> Opened:
     else:
         raise DehazeError(f"an array of {image.dtype}: pass uint8, uint16, or floats in 0..1")
     colour: Array = np.ascontiguousarray(colour_of(pixels), dtype=working)
-    hidden = pixels[..., -1] == 0 if pixels.shape[2] % 2 == 0 else np.zeros(0, bool)
-    colour = _hide(colour, hidden) if hidden.any() else colour
-    colour = colour << shift if (shift := unused_bits(colour)) else colour
+    hidden = pixels[..., -1] == 0 if has_alpha(pixels) else np.zeros(0, bool)
+    if hidden.any():
+        colour = _hide(colour, hidden)
+    shift = unused_bits(colour)
+    if shift:
+        colour = colour << shift
 
     def restore(changed: Array) -> Array:
-        changed = (changed.clip(0, 65535 - 2**shift // 2) + 2**shift // 2) >> shift if shift else changed
+        if shift:
+            half = 2**shift // 2  # so that the shift rounds
+            changed = (changed.clip(0, 65535 - half) + half) >> shift
         if pixels.shape[2] == 3:
             return changed.astype(image.dtype, copy=False)
         result = pixels.copy()
         if pixels.shape[2] == 4:
             result[..., :3] = changed
         else:
-            result[..., 0] = changed @ np.full(3, 1 / 3, np.float32) + 0.5 * (image.dtype.kind == "u")
+            grey = changed @ np.full(3, 1 / 3, np.float32)
+            result[..., 0] = grey + 0.5 if image.dtype.kind == "u" else grey
         if hidden.any():
             np.copyto(result, pixels, where=hidden[..., None])
         return result.reshape(image.shape)
@@ -96,9 +103,9 @@ def _inked_like(result: Image.Image, original: Image.Image) -> Image.Image:
 
 
 def _with_info(result: Image.Image, original: Image.Image) -> Image.Image:
-    result.info = {
-        key: value for key, value in original.info.items() if key != "transparency" or result.mode == original.mode
-    }
+    result.info = dict(original.info)
+    if result.mode != original.mode:
+        result.info.pop("transparency", None)  # which has become alpha
     kept = {key: original.info[key] for key in ("icc_profile", "dpi") if original.info.get(key)}
     if "exif" in original.info:
         kept["exif"] = result.info["exif"] = original.getexif().tobytes()  # which leaves out the old thumbnail
@@ -109,11 +116,10 @@ def _with_info(result: Image.Image, original: Image.Image) -> Image.Image:
 def _open_pil(image: Image.Image) -> Opened:
     _check_size(image.height, image.width)
     image.load()
-    turns = _UPRIGHT_AND_BACK.get(image.getexif().get(0x0112, 1))
+    turns = _UPRIGHT_AND_BACK.get(image.getexif().get(Base.Orientation, 1))
     plain = image.transpose(turns[0]) if turns else image
-    if not image.mode.startswith("I") and (
-        image.mode not in ("L", "LA", "RGB", "RGBA", "F") or "transparency" in image.info
-    ):
+    as_it_is = image.mode in ("L", "LA", "RGB", "RGBA", "F") and "transparency" not in image.info
+    if not as_it_is and not image.mode.startswith("I"):
         plain = plain.convert("RGBA" if image.has_transparency_data else "RGB")
     pixels = np.asarray(plain)
     if image.mode == "I" and 0 <= pixels.min() <= pixels.max() < 2**16:  # as Pillow opens a 16-bit PGM

@@ -17,7 +17,8 @@ from torch import Tensor
 def _box(image: Tensor, radius: int) -> Tensor:
     for dim in (2, 3):
         places = torch.arange(image.shape[dim], device=image.device)
-        first, last = (places - radius).clamp_min(0), (places + radius + 1).clamp_max(len(places))
+        first = (places - radius).clamp_min(0)
+        last = (places + radius + 1).clamp_max(len(places))
         sums = torch.cat([torch.zeros_like(image.narrow(dim, 0, 1)), image.cumsum(dim)], dim)
         counts = (last - first)[:, None] if dim == 2 else last - first
         image = (sums.index_select(dim, last) - sums.index_select(dim, first)) / counts
@@ -31,8 +32,11 @@ def local_line(
 
     Where the guide is flat, the slope tends to `flat_slope`.
     """
-    x, y = mean(guide), mean(values)
-    return (mean(guide * values) - x * y + flat_slope * epsilon) / (mean(guide * guide) - x * x + epsilon), x, y
+    x = mean(guide)
+    y = mean(values)
+    covariance = mean(guide * values) - x * y
+    variance = mean(guide * guide) - x * x
+    return (covariance + flat_slope * epsilon) / (variance + epsilon), x, y
 
 
 def guided_filter(guide: Tensor, values: Tensor, radius: int, epsilon: float) -> Tensor:

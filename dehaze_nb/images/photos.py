@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyvips
 from PIL import AvifImagePlugin, BmpImagePlugin
+from PIL.ExifTags import Base
 
 from .files import RAW_SUFFIXES, DehazeError
 from dehaze_nb.images.metadata import (
@@ -28,7 +29,7 @@ from dehaze_nb.images.metadata import (
     tiff_tables,
     webp_metadata,
 )
-from .pixels import MAX_PIXELS, Array, as_uint8, colour_of, unused_bits
+from .pixels import MAX_PIXELS, Array, as_uint8, colour_count, colour_of, unused_bits
 
 # %% ../../nbs/library/01_images/05_photos.ipynb #36c8023a
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Photo:
         """The pixels as an ordinary sRGB picture: their twin, if they need one."""
         if encoding := self.metadata.encoding:
             return encoding.twin(self.pixels)
-        colours = 3 if self.pixels.shape[2] > 2 else 1
-        shift = unused_bits(self.pixels[..., :colours])
-        return np.dstack([self.pixels[..., :colours] << shift, self.pixels[..., colours:]]) if shift else self.pixels
+        colour, alpha = np.split(self.pixels, [colour_count(self.pixels)], axis=2)
+        shift = unused_bits(colour)
+        return np.dstack([colour << shift, alpha]) if shift else self.pixels
 
     def changed(self, operation: Callable[[Array], Array]) -> "Photo":
         """The photo after an operation on ordinary pixels, in its own encoding."""
@@ -64,15 +65,12 @@ def _check_single(pages: int) -> None:
 
 
 def _in_vips(path: Path, loader: str = "", **options: Any) -> pyvips.Image:
-    source, options = (
-        pyvips.Source.new_from_file(os.fsencode(path)),
-        options | {"access": "sequential", "fail_on": "truncated"},
-    )
-    image = (
-        getattr(pyvips.Image, loader)(source, **options)
-        if loader
-        else pyvips.Image.new_from_source(source, "", **options)
-    )
+    source = pyvips.Source.new_from_file(os.fsencode(path))
+    options |= {"access": "sequential", "fail_on": "truncated"}
+    if loader:
+        image = getattr(pyvips.Image, loader)(source, **options)
+    else:
+        image = pyvips.Image.new_from_source(source, "", **options)
     _check_size(image.width, image.height)
     return image
 
@@ -89,8 +87,11 @@ def _heic(file: BinaryIO) -> tuple[pyvips.Image, Metadata]:
     _check_size(*header.size)
     image = pyvips.Image.new_from_array(np.asarray(header)[:, : header.size[0]], interpretation="auto")
     found = heif_metadata(header.info, file)
-    found.left_out += ["further pictures"] * (len(header) > 1)
-    return image.unpremultiply().cast(image.format) if header.premultiplied_alpha else image, found
+    if len(header) > 1:
+        found.left_out.append("further pictures")
+    if header.premultiplied_alpha:
+        image = image.unpremultiply().cast(image.format)
+    return image, found
 
 # %% ../../nbs/library/01_images/05_photos.ipynb #c4f2ec15
 def _avif(path: Path, file: BinaryIO) -> tuple[pyvips.Image, Metadata]:
@@ -106,19 +107,30 @@ def _bmp(file: BinaryIO) -> pyvips.Image:
     _check_size(*bitmap.size)
     layout: Any = bitmap.tile[0].args
     if layout[0] == "BGRX":  # many programs keep alpha in the fourth byte without saying so
-        bitmap._mode, bitmap.tile = "RGBA", [bitmap.tile[0]._replace(args=("BGRA", *layout[1:]))]
+        bitmap._mode = "RGBA"
+        bitmap.tile = [bitmap.tile[0]._replace(args=("BGRA", *layout[1:]))]
     pixels = np.asarray(bitmap.convert("RGBA" if bitmap.mode == "RGBA" else "RGB"))
     return pyvips.Image.new_from_array(pixels if pixels[..., 3:].any() else pixels[..., :3], interpretation="srgb")
+
+# %% ../../nbs/library/01_images/05_photos.ipynb #e2eb644d
+def _is_mask(table: Any) -> bool:
+    return bool(table.get(Base.NewSubfileType, 0) & 0b100)
+
+
+def _is_preview(table: Any) -> bool:
+    return bool(table.get(Base.NewSubfileType, 0) & 0b001 or table.get(Base.SubfileType) == 2)
 
 
 def _tiff(path: Path, file: BinaryIO) -> tuple[pyvips.Image, Metadata, bool]:
     """The one page, its metadata, and whether its first extra channel is alpha."""
     tables = list(tiff_tables(file))
-    pages = [number for number, each in enumerate(tables) if not each.get(254, 0) & 5 and each.get(255) != 2] or [0]
+    pages = [number for number, each in enumerate(tables) if not (_is_mask(each) or _is_preview(each))] or [0]
     _check_single(len(pages))
-    found = tiff_metadata(page := tables[pages[0]], file)
-    found.left_out += ["the mask" if each.get(254, 0) & 4 else "previews" for each in tables if each is not page]
-    return _in_vips(path, page=pages[0]), found, page.get(338, (2,))[0] != 0
+    page = tables[pages[0]]
+    found = tiff_metadata(page, file)
+    found.left_out += ["the mask" if _is_mask(each) else "previews" for each in tables if each is not page]
+    plain_band = Base.ExtraSamples in page and page[Base.ExtraSamples][0] == 0
+    return _in_vips(path, page=pages[0]), found, not plain_band
 
 # %% ../../nbs/library/01_images/05_photos.ipynb #9de5be16
 def _open(path: Path, file: BinaryIO) -> tuple[pyvips.Image, Metadata, bool]:
@@ -129,28 +141,36 @@ def _open(path: Path, file: BinaryIO) -> tuple[pyvips.Image, Metadata, bool]:
     if head[:2] in (b"II", b"MM"):
         return _tiff(path, file)
     if head[4:8] == b"ftyp":
-        return *(_avif(path, file) if re.search(b"avi[fs]", head[8 : int.from_bytes(head[:4])]) else _heic(file)), True
+        brands = head[8 : int.from_bytes(head[:4])]
+        image, metadata = _avif(path, file) if re.search(b"avi[fs]", brands) else _heic(file)
+        return image, metadata, True
     if head[:2] == b"\xff\xd8":
         return _in_vips(path, "jpegload_source"), jpeg_metadata(file), True
     image = _in_vips(path)
     _check_single(image.get_n_pages())
-    reader = png_metadata if head[1:4] == b"PNG" else webp_metadata if head[8:12] == b"WEBP" else lambda _: Metadata()
-    return image, reader(file), True
+    if head[1:4] == b"PNG":
+        return image, png_metadata(file), True
+    if head[8:12] == b"WEBP":
+        return image, webp_metadata(file), True
+    return image, Metadata(), True
 
 # %% ../../nbs/library/01_images/05_photos.ipynb #7b75a199
 def _decode(path: Path, file: BinaryIO) -> Photo:
     image, metadata, has_alpha = _open(path, file)
     if image.interpretation == "cmyk":
-        image, metadata.icc = image.icc_transform("srgb", embedded=True, input_profile="cmyk"), b""
+        image = image.icc_transform("srgb", embedded=True, input_profile="cmyk")
+        metadata.icc = b""
         metadata.left_out.append("the CMYK inks, which became RGB")
     elif image.interpretation in ("lab", "labq", "labs"):
-        image, metadata.icc = image.colourspace("srgb"), b""
+        image = image.colourspace("srgb")
+        metadata.icc = b""
     if image.format not in ("uchar", "ushort"):
         raise DehazeError(f"has channels of {image.format}; save it with 8 or 16 bits")
     if image.get_typeof("orientation") and image.get("orientation") != 1:
         image = image.copy_memory().autorot()
-    pixels, metadata.pixels_per_mm = image.numpy().reshape(image.height, image.width, image.bands), image.xres
-    kept = (3 if image.bands > 2 else 1) + has_alpha
+    pixels = image.numpy().reshape(image.height, image.width, image.bands)
+    metadata.pixels_per_mm = image.xres
+    kept = colour_count(pixels) + 1 if has_alpha else colour_count(pixels)
     return Photo(pixels[..., :kept], metadata, pixels[..., kept:] if image.bands > kept else None)
 
 
@@ -176,10 +196,10 @@ def read_rgb(path: Path) -> Array:
 # %% ../../nbs/library/01_images/05_photos.ipynb #09494984
 def pixel_count(path: Path) -> int:
     """A photo's pixels, by its header; 0 if that does not tell."""
+    if not path.is_file():
+        return 0
     try:
-        image = (
-            pyvips.Image.new_from_source(pyvips.Source.new_from_file(os.fsencode(path)), "") if path.is_file() else None
-        )
+        image = pyvips.Image.new_from_source(pyvips.Source.new_from_file(os.fsencode(path)), "")
     except pyvips.Error:
         return 0
-    return int(image.width * image.height) if image is not None else 0
+    return int(image.width * image.height)

@@ -16,17 +16,35 @@ from typing import Any
 import numpy as np
 import pyvips
 from PIL import Image
+from PIL.ExifTags import Base
 from PIL.PngImagePlugin import PngInfo, putchunk
 
 from .files import PHOTO_SUFFIXES, DehazeError, atomic, report_left_out
-from .metadata import IPTC, Metadata, refresh, tiff_tables
+from dehaze_nb.images.metadata import (
+    BYTE,
+    DISPLAY_P3,
+    EXIF_PREFIX,
+    INNER_TABLES,
+    IPTC,
+    IPTC_TAG,
+    LONG,
+    UNDEFINED,
+    XMP_TAG,
+    Metadata,
+    inner_table,
+    refresh,
+    tiff_tables,
+)
 from .photos import Photo
-from .pixels import Array, as_uint8, colour_of, full_scale
+from .pixels import Array, as_uint8, colour_count, colour_of, full_scale, has_alpha
 
-# %% ../../nbs/library/01_images/06_saving.ipynb #955bdd7f
+# %% ../../nbs/library/01_images/06_saving.ipynb #f7f93031
 def _in_vips(pixels: Array, metadata: Metadata) -> pyvips.Image:
-    spaces = ("rgb16", "grey16") if pixels.dtype == np.uint16 else ("srgb", "b-w")
-    image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=spaces[pixels.shape[2] < 3])
+    if colour_count(pixels) == 3:
+        space = "rgb16" if pixels.dtype == np.uint16 else "srgb"
+    else:
+        space = "grey16" if pixels.dtype == np.uint16 else "b-w"
+    image = pyvips.Image.new_from_array(np.ascontiguousarray(pixels), interpretation=space)
     image = image.copy(xres=metadata.pixels_per_mm, yres=metadata.pixels_per_mm)
     if metadata.icc:
         image.set_type(pyvips.GValue.blob_type, "icc-profile-data", metadata.icc)
@@ -34,38 +52,48 @@ def _in_vips(pixels: Array, metadata: Metadata) -> pyvips.Image:
 
 
 def _by_pillow(pixels: Array, metadata: Metadata, kind: str, **options: Any) -> bytes:
-    exif = metadata.exif and b"Exif\0\0" + metadata.exif
+    exif = EXIF_PREFIX + metadata.exif if metadata.exif else b""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    image.save(content := io.BytesIO(), kind, icc_profile=metadata.icc, exif=exif, xmp=metadata.xmp, **options)
+    content = io.BytesIO()
+    image.save(content, kind, icc_profile=metadata.icc, exif=exif, xmp=metadata.xmp, **options)
     return content.getvalue()
+
+# %% ../../nbs/library/01_images/06_saving.ipynb #eb5180be
+_APP0, _APP1, _APP13, _COMMENT = 0xE0, 0xE1, 0xED, 0xFE  # the markers of a JPEG's segments
+_LONGEST_SEGMENT = 2**16 - 3
+
+
+def _segment(marker: int, content: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
 
 
 def _jpeg(photo: Photo) -> bytes:
-    metadata, segments = photo.metadata, []
+    metadata = photo.metadata
+    per_inch = min(round(25.4 * metadata.pixels_per_mm), 65535)
+    segments = [_segment(_APP0, struct.pack(">5sHBHHH", b"JFIF\0", 0x101, 1, per_inch, per_inch, 0))]
     blocks = b"".join(
         struct.pack(">4sHHL", b"8BIM", key, 0, len(each)) + each + bytes(len(each) % 2)
         for key, each in metadata.photoshop.items()
     )
     for marker, name, prefix, content in [
-        (0xE1, "EXIF", b"Exif\0\0", metadata.exif),
-        (0xE1, "XMP", b"http://ns.adobe.com/xap/1.0/\0", metadata.xmp),
-        (0xED, "IPTC", b"Photoshop 3.0\0", blocks),
-        (0xFE, "a comment", b"", metadata.texts.get("Comment", "").encode("latin-1", "replace")),
+        (_APP1, "EXIF", EXIF_PREFIX, metadata.exif),
+        (_APP1, "XMP", b"http://ns.adobe.com/xap/1.0/\0", metadata.xmp),
+        (_APP13, "IPTC", b"Photoshop 3.0\0", blocks),
+        (_COMMENT, "a comment", b"", metadata.texts.get("Comment", "").encode("latin-1", "replace")),
     ]:
-        if (length := len(prefix + content) + 2) >= 2**16:
+        if len(prefix + content) > _LONGEST_SEGMENT:
             metadata.left_out.append(f"{name} of over 64 kB")
         elif content:
-            segments.append(struct.pack(">BBH", 0xFF, marker, length) + prefix + content)
+            segments.append(_segment(marker, prefix + content))
     plain = bytes(_in_vips(photo.pixels, metadata).jpegsave_buffer(Q=95, keep="icc"))
-    start = 4 + int.from_bytes(plain[4:6]) if plain[2:4] == b"\xff\xe0" else 2  # JFIF's segment must stay first
-    density = struct.pack(
-        ">4s5sHBHHH", b"\xff\xe0\0\x10", b"JFIF\0", 0x101, 1, *[min(round(25.4 * metadata.pixels_per_mm), 65535)] * 2, 0
-    )
-    return b"".join([plain[:2], density, *segments, plain[start:]])
+    start = 4 + int.from_bytes(plain[4:6]) if plain[3] == _APP0 else 2  # ours takes the place of its JFIF segment
+    return b"".join([plain[:2], *segments, plain[start:]])
 
-# %% ../../nbs/library/01_images/06_saving.ipynb #e285b833
+# %% ../../nbs/library/01_images/06_saving.ipynb #5129dbfa
 def _png(photo: Photo) -> bytes:
-    metadata, chunks, extra = photo.metadata, PngInfo(), io.BytesIO()
+    metadata = photo.metadata
+    chunks = PngInfo()
+    extra = io.BytesIO()
     for key, text in metadata.texts.items():
         chunks.add_text(key, text)
     if metadata.xmp:
@@ -80,26 +108,38 @@ def _png(photo: Photo) -> bytes:
     plain = bytes(_in_vips(photo.pixels, metadata).pngsave_buffer(compression=3, filter="up", keep="icc"))
     return plain[:33] + extra.getvalue() + plain[33:]  # after the signature and the header chunk
 
+# %% ../../nbs/library/01_images/06_saving.ipynb #e766ba7d
+# Tags of EXIF that describe a JPEG's own storage.
+_OF_A_JPEG = (Base.StripOffsets, Base.JpegIFOffset, Base.JpegIFByteCount, *range(529, 533))
+_ALPHA, _PLAIN_BAND = 2, 0  # the kinds of a TIFF's extra channels
+
 
 def _tiff(photo: Photo) -> bytes:
-    metadata, bands = photo.metadata, [] if photo.bands is None else [photo.bands]
-    image = _in_vips(np.dstack([photo.pixels, *bands]), metadata)
-    plain = bytes(image.tiffsave_buffer(compression="deflate", resunit="inch", keep="icc"))
-    table, exif, content = next(tiff_tables(io.BytesIO(plain))), Image.Exif(), io.BytesIO()
+    metadata = photo.metadata
+    channels = photo.pixels if photo.bands is None else np.dstack([photo.pixels, photo.bands])
+    plain = bytes(_in_vips(channels, metadata).tiffsave_buffer(compression="deflate", resunit="inch", keep="icc"))
+    table = next(tiff_tables(io.BytesIO(plain)))
     table.update(dict(table))  # Pillow writes only the tags that have been read
+    exif = Image.Exif()
     exif.load(metadata.exif)
     for tag, value in exif.items():
-        if tag in (0x8769, 0x8825):
-            table[tag] = {key: each for key, each in exif.get_ifd(tag).items() if key != 0xA005}
-        elif tag not in table and tag not in (273, 513, 514, 529, 530, 531, 532):
+        if tag in INNER_TABLES:
+            table[tag] = inner_table(exif, tag)
+        elif tag not in table and tag not in _OF_A_JPEG:
             table[tag] = value
-    if bands:
-        table[338] = (2,) * (1 - photo.pixels.shape[2] % 2) + (0,) * bands[0].shape[2]
-    own = {700: (1, metadata.xmp), 33723: (7, metadata.photoshop.get(IPTC, b""))}
-    for tag, (kind, value) in (metadata.tiff_tags | {tag: each for tag, each in own.items() if each[1]}).items():
+    if photo.bands is not None:
+        alpha = (_ALPHA,) if has_alpha(photo.pixels) else ()
+        table[Base.ExtraSamples] = alpha + (_PLAIN_BAND,) * photo.bands.shape[2]
+    typed = dict(metadata.tiff_tags)
+    if metadata.xmp:
+        typed[XMP_TAG] = BYTE, metadata.xmp
+    if metadata.photoshop.get(IPTC):
+        typed[IPTC_TAG] = UNDEFINED, metadata.photoshop[IPTC]
+    for tag, (kind, value) in typed.items():
         table.tagtype[tag] = kind
         table[tag] = value
-    table.tagtype[273] = 4
+    table.tagtype[Base.StripOffsets] = LONG
+    content = io.BytesIO()
     table.save(content)  # which counts the strips' places from its own end, where the whole first file follows
     return content.getvalue() + plain
 
@@ -111,26 +151,26 @@ def _webp(photo: Photo) -> bytes:
 def _avif(photo: Photo) -> bytes:
     if photo.pixels.dtype == np.uint8:
         return _by_pillow(photo.pixels, photo.metadata, "AVIF", quality=90, speed=8, subsampling="4:4:4")
+    # Only libvips writes 10 bits, and it takes EXIF only as it parsed it. So it is given a tiny picture to parse.
     carrier = pyvips.Image.new_from_buffer(_by_pillow(np.zeros((1, 1, 3), np.uint8), photo.metadata, "WEBP"), "")
-    image = _in_vips(
-        photo.pixels, photo.metadata
-    )  # only libvips writes 10 bits, and it takes EXIF only as it parsed it
+    image = _in_vips(photo.pixels, photo.metadata)
     for name in (each for each in carrier.get_fields() if each.startswith(("exif-", "xmp-"))):
         image.set_type(carrier.get_typeof(name), name, carrier.get(name))
     return bytes(image.heifsave_buffer(Q=90, compression="av1", bitdepth=10, effort=1))
 
 
 def _bmp(photo: Photo) -> bytes:
-    if photo.pixels.shape[2] % 2:
+    if not has_alpha(photo.pixels):
         return _by_pillow(colour_of(photo.pixels), Metadata(), "BMP")
     rows = np.dstack([colour_of(photo.pixels)[..., ::-1], photo.pixels[..., -1]])[::-1].tobytes()
     masks = 0xFF0000, 0xFF00, 0xFF, 0xFF000000  # Pillow leaves these out, and readers then ignore the alpha
-    header = struct.pack(
-        "<3L2H6L4L4s48x", 108, *photo.pixels.shape[1::-1], 1, 32, 3, len(rows), 0, 0, 0, 0, *masks, b"BGRs"
-    )
-    return struct.pack("<2s3L", b"BM", 122 + len(rows), 0, 122) + header + rows
+    height, width = photo.pixels.shape[:2]
+    header = struct.pack("<3L2H", 108, width, height, 1, 32)  # its own length, the size, one plane and its bits
+    header += struct.pack("<2L16x4L4s48x", 3, len(rows), *masks, b"BGRs")  # stored by masks, in sRGB
+    start = 14 + len(header)
+    return struct.pack("<2s3L", b"BM", start + len(rows), 0, start) + header + rows
 
-# %% ../../nbs/library/01_images/06_saving.ipynb #66ed0bd1
+# %% ../../nbs/library/01_images/06_saving.ipynb #0f4007fe
 _COMMON = {"icc", "exif", "xmp"}
 _FORMATS: dict[str, tuple[Callable[[Photo], bytes], set[str]]] = {
     **dict.fromkeys([".jpg", ".jpeg", ".jpe", ".jfif"], (_jpeg, _COMMON | {"grey", "photoshop", "Comment"})),
@@ -141,26 +181,31 @@ _FORMATS: dict[str, tuple[Callable[[Photo], bytes], set[str]]] = {
     ".bmp": (_bmp, {"alpha"}),
 }
 _NAMES = {"exif": "EXIF", "xmp": "XMP", "photoshop": "IPTC and Photoshop's notes"}
+_GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
 
-
+# %% ../../nbs/library/01_images/06_saving.ipynb #66ed0bd1
 def _in_colours_for(holds: set[str], photo: Photo) -> Photo:
     """The photo with its colours stated in a way that the format has, and in 8 bits unless it is `deep`."""
-    metadata, pixels, encoding = photo.metadata, photo.pixels, photo.metadata.encoding
-    stated = b"cICP" in metadata.png_chunks or not metadata.icc
+    metadata = photo.metadata
+    pixels = photo.pixels
+    encoding = metadata.encoding
+    numbers = metadata.png_chunks.get(b"cICP", b"")
+    stated_in = "icc" if metadata.icc and not numbers else "png_chunks"
     too_deep = pixels.dtype != np.uint8 and "deep" not in holds
-    if encoding and (too_deep or ("png_chunks" if stated else "icc") not in holds):
-        metadata.left_out += ["HDR's highlights"] * bool(encoding.tone[-1] > 1.01)
+    if encoding and (too_deep or stated_in not in holds):
+        if encoding.tone[-1] > 1.01:
+            metadata.left_out.append("HDR's highlights")
         pixels = encoding.twin(pixels) if pixels.dtype != np.uint8 else as_uint8(encoding.twin(pixels))
         metadata = replace(metadata, icc=b"", png_chunks={})
-    elif metadata.png_chunks.get(b"cICP", b"")[:1] == b"\x0c" and not metadata.icc and "png_chunks" not in holds:
+    elif numbers and numbers[0] == DISPLAY_P3 and not metadata.icc and "png_chunks" not in holds:
         metadata = replace(metadata, icc=bytes(pyvips.Image.profile_load("p3")))
-    if metadata.icc and ("icc" not in holds or (pixels.shape[2] < 3 and "grey" not in holds)):
+    holds_profile = "icc" in holds and (colour_count(pixels) == 3 or "grey" in holds)
+    if metadata.icc and not holds_profile:
         depth = 8 * pixels.itemsize
         pixels = _in_vips(pixels, metadata).icc_transform("srgb", embedded=True, depth=depth).numpy()
         pixels = pixels.reshape(*photo.pixels.shape[:2], -1)
-        metadata = replace(
-            metadata, icc=b"", left_out=[*metadata.left_out, "the colour profile, after converting to sRGB"]
-        )
+        metadata = replace(metadata, icc=b"")
+        metadata.left_out.append("the colour profile, after converting to sRGB")
     if too_deep:
         metadata.left_out.append("the bits beyond 8")
         pixels = as_uint8(Photo(pixels).seen())
@@ -172,30 +217,31 @@ def _not_held(holds: set[str], photo: Photo) -> list[str]:
     lost = [name for key, name in _NAMES.items() if getattr(metadata, key) and key not in holds]
     lost += [f"the text {key!r}" for key in metadata.texts if not holds & {"texts", key}]
     if "tiff_tags" not in holds:
-        lost += [
-            "the georeferencing" if tag in (33550, 33922, 34264, 34735, 34736, 34737) else f"TIFF tag {tag}"
-            for tag in metadata.tiff_tags
-        ]
-    return lost + ["the extra bands"] * (photo.bands is not None and "bands" not in holds)
+        lost += ["the georeferencing" if tag in _GEOTIFF_TAGS else f"TIFF tag {tag}" for tag in metadata.tiff_tags]
+    if photo.bands is not None and "bands" not in holds:
+        lost.append("the extra bands")
+    return lost
 
 
 def write_photo(path: Path, photo: Photo) -> None:
     """Encode a photo in the format that the suffix names, atomically, and log a line on anything that is left out."""
     if path.suffix.lower() not in _FORMATS:
         raise DehazeError(f"{path}: end the name in one of {', '.join(sorted(PHOTO_SUFFIXES))}")
-    (encode, holds), pixels = _FORMATS[path.suffix.lower()], photo.pixels
-    if pixels.shape[2] % 2 == 0 and "alpha" not in holds:
+    encode, holds = _FORMATS[path.suffix.lower()]
+    pixels = photo.pixels
+    height, width = pixels.shape[:2]
+    if has_alpha(pixels) and "alpha" not in holds:
         if pixels[..., -1].min() < full_scale(pixels.dtype):
             raise DehazeError(f"{path}: this format would lose the transparency; write PNG, TIFF or WebP")
         pixels = pixels[..., :-1]
     try:
-        photo = _in_colours_for(holds, Photo(pixels, refresh(photo.metadata, *pixels.shape[1::-1]), photo.bands))
+        photo = _in_colours_for(holds, Photo(pixels, refresh(photo.metadata, width, height), photo.bands))
         content = encode(photo)
     except (pyvips.Error, ValueError, RuntimeError, struct.error) as error:
         raise DehazeError(f"{path}: not written ({' '.join(str(error).split())})") from error
     with atomic(path) as scratch:
         scratch.write_bytes(content)
-    coarser = ["the bits beyond 10"] * (
-        encode is _avif and pixels.dtype != np.uint8 and bool((pixels[::16] & 63).any())
-    )
-    report_left_out(path, photo.metadata.left_out + _not_held(holds, photo) + coarser)
+    left_out = photo.metadata.left_out + _not_held(holds, photo)
+    if encode is _avif and pixels.dtype != np.uint8 and (pixels[::16] & 0b111111).any():
+        left_out.append("the bits beyond 10")
+    report_left_out(path, left_out)
