@@ -18,7 +18,7 @@ class MissingExtraError(DehazeError, ImportError):
     """A feature needs one of the package's extras."""
 
 
-# Each extra holds those before it.
+# Each extra holds those before it, but the last two hold only `training`.
 EXTRAS = {
     "networks": {"torch", "cv2", "kornia", "onnx", "onnxscript"},
     "training": {
@@ -34,6 +34,8 @@ EXTRAS = {
     },
     "notebooks": {"ipykernel", "ipywidgets", "papermill"},
     "depth": {"huggingface_hub", "transformers"},
+    "measures": {"lpips", "pyfade", "torchvision"},
+    "niqe": {"pyiqa"},
 }
 
 

@@ -65,7 +65,8 @@ def test_fog_that_is_passed_for_clear_gets_a_warning(samples, tmp_path, caplog):
     settings = preset("aodnet", steps=1, size=32, patch=0, validations=1)
     train(settings, [samples / "clear"], tmp_path / "clear", quiet=True)
     assert not caplog.text
-    train(settings, [samples / "foggy"], tmp_path / "foggy", quiet=True, device="cpu")
+    holiday = shutil.copytree(samples / "foggy", tmp_path / "holiday")
+    train(settings, [holiday], tmp_path / "foggy", quiet=True, device="cpu")
     assert "3 of the 3 photos that were measured are foggy" in caplog.text
 
 

@@ -17,7 +17,8 @@ from ..media.addresses import MISTYPED, may_be_address, scheme_of
 # %% ../../nbs/library/17_cli/06_checks.ipynb #59c5aae3
 _TAKE_ADDRESSES = {("run", ""), ("run", "--output")}  # each command with its option; "" is an argument
 _TAKE_ANY_TEXT = {("run", "--input-option"), ("data", "--mirror")}
-_OWN_MODEL = re.compile(r"[\w./\\-]+:[\w.]+@(.*)")  # module:Class@FILE, which has the form of user:password@host
+# LABEL=module:Class(arguments)[conventions]@FILE, which has the form of user:password@host
+_OWN_MODEL = re.compile(r"(?:[^=:@]+=)?[\w./\\-]+:[\w.]+(?:[(\[][^@]*[)\]])?@(.*)")
 _WEIGHTS_SUFFIXES = (".safetensors", ".pt", ".pth", ".pk", ".pkl", ".ckpt", ".bin", ".onnx")
 _DESTINATIONS = ("--output", "--report", "--maps")
 

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from .options import Data, Device, Overwrite, data_set, finish, new_file
-from ..images.files import DehazeError
+from ..images.files import PHOTO_SUFFIXES, DehazeError
 
 # %% ../../nbs/library/17_cli/04_datasets.ipynb #543f9c29
 def fetch_data(
@@ -68,35 +68,67 @@ def evaluate(
     sets: Annotated[list[Path], Argument(help="Sets of pairs, or folders of real fog with no ground truth.")],
     outputs: Annotated[
         list[Path] | None,
-        Option("--output", "-o", help=".csv for each image's scores, .md or .tex for the table. Repeatable."),
+        Option(
+            "--output",
+            "-o",
+            help=".md or .tex for a table, .csv for each image's scores, .png or .jpg for a figure. Repeatable.",
+        ),
     ] = None,
     models: Annotated[
         list[str] | None,
         Option(
-            "--model", "-m", help="As for run; or a folder of results, input or stretch. Repeatable. Default: swift."
+            "--model",
+            "-m",
+            help="As for run; or a folder of results, input or stretch. LABEL=MODEL names its row. "
+            "Repeatable. Default: swift.",
         ),
     ] = None,
     protocol: Annotated[
         str, Option(help="full-size, or stretched-256 as the attention-gate paper's code scores.")
     ] = "full-size",
+    measures: Annotated[
+        list[str] | None,
+        Option("--measure", help="Add lpips for pairs, fade or niqe for real fog, or cost. Repeatable."),
+    ] = None,
+    show: Annotated[
+        list[str] | None,
+        Option(help="A hazy photo's name, for the figure. Repeatable. Default: each set's middle one."),
+    ] = None,
+    save_results: Annotated[Path | None, Option(help="A folder for every result, as METHOD/SET/PHOTO.png.")] = None,
     overwrite: Overwrite = False,
     device: Device = "auto",
     data: Data = None,
 ) -> None:
     """Score methods on test sets."""
-    from dehaze_nb.scoring.comparison import compare
+    from dehaze_nb.models.published import located
+    from dehaze_nb.scoring.comparison import check_suffix, compare
+    from dehaze_nb.scoring.methods import labelled
     from dehaze_nb.scoring.reports import as_csv, markdown
 
+    folders = [data_set(name, data) for name in sets]
     for path in outputs or []:
-        if path.suffix.lower() not in (".csv", ".md", ".tex"):
-            raise DehazeError(f"{path}: end the name in .csv, .md or .tex")
+        check_suffix(path)
         new_file(path, path.suffix.lower(), overwrite)
-    scores = compare(models or ["swift"], [data_set(name, data) for name in sets], protocol=protocol, device=device)
+        is_a_picture = path.suffix.lower() in PHOTO_SUFFIXES
+        if is_a_picture and any(path.resolve().is_relative_to(folder.resolve()) for folder in folders):
+            raise DehazeError(f"{path}: lies among the photos that are scored; write the figure elsewhere")
+    scores = compare(
+        {label: located(model, data) for label, model in labelled(models or ["swift"]).items()},
+        folders,
+        protocol=protocol,
+        device=device,
+        measures=measures or [],
+        show=show or [],
+        save_results=save_results,
+        overwrite=overwrite,
+    )
     for path in outputs or []:
         scores.save(path)
-    if len(scores.table) == 1 and not outputs:
+    only_one_row = len(scores.table) == 1
+    if only_one_row and not outputs:
         typer.echo(as_csv(scores.images))
-    if len(scores.table) == 1 and "psnr" in (row := scores.table.iloc[0]):
+    if only_one_row and "psnr" in scores.table and not measures:
+        row = scores.table.iloc[0]
         typer.echo(f"{row.images} pairs: PSNR {row.psnr:.2f} dB, SSIM {row.ssim:.4f}, CIEDE2000 {row.ciede2000:.2f}")
     else:
         typer.echo(f"{markdown(scores.table)}\n")

@@ -14,7 +14,7 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from .datasets import Item, find_items
+from .datasets import Item, find_items, is_named_hazy
 from .lists import read_rows, shipped_list
 from ..images.files import DehazeError
 
@@ -107,9 +107,21 @@ def split(items: Sequence[Item], *, subset: str = "") -> dict[str, list[Item]]:
     return parts
 
 
+def _to_learn_from(folder: Path) -> list[Item]:
+    """A set's items, unless photos that their folder calls hazy would be learned as clear."""
+    items = find_items(folder)
+    for place in sorted({item.clear.parent for item in items if not item.hazy}):
+        if is_named_hazy(place.absolute()):
+            raise DehazeError(
+                f"{place}: its name says that these photos are hazy, and they would be learned as clear; "
+                "pass the folder that holds hazy/ and clear/, or for real fog use --fog"
+            )
+    return items
+
+
 def training_split(folders: Sequence[Path], *, subset: str = "") -> tuple[list[Item], list[Item]]:
     """The training and the validation items of several data sets."""
-    parts = [split(find_items(folder), subset=subset) for folder in folders]
+    parts = [split(_to_learn_from(folder), subset=subset) for folder in folders]
     train = [item for part in parts for item in part["train"]]
     validation = [item for part in parts for item in part["validation"]]
     if not train or not validation:
