@@ -5,15 +5,22 @@ BIN := .venv/bin
 READY := .venv/ready
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint lab export graph weights horizon results keep gallery docs lock
+# Without cached bytecode, every process of the tests would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+WORKERS ?= 2
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+
+.PHONY: demo test test-all lint lab export graph weights horizon results keep gallery docs lock
 
 demo: $(READY)  ## dehaze the sample photos into before/after pictures
 	$(BIN)/dehaze-nb run data/samples/foggy -o out/demo --compare --overwrite
 	@echo "The pictures are in out/demo"
 
-test: $(READY)  ## run every library notebook and tutorial, then the tests that need a process
-	OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs --n-workers 2
-	$(BIN)/pytest
+test: $(READY)  ## before a commit: the notebooks and tests that are not marked slow
+	$(PYTEST) -m "not slow"
+
+test-all: test  ## those, and then the slow ones
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -80,6 +80,7 @@ def test_the_default_model_runs_without_torch(photo):
     assert photo.with_stem("fog é-dehazed").exists()
 
 
+@pytest.mark.slow
 def test_synthesize_train_evaluate(cli, samples, tmp_path):
     cli("synthesize", samples, "-o", "pairs", "--recipe", "fog")
     cli("train", "swift", "pairs", "-o", "run", "--steps", 3, "--set", "batch_size=2")

@@ -36,6 +36,7 @@ def launch(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_two_processes_killed_and_resumed_end_where_one_does(cli, launch, program, samples, tmp_path):
     train = ["train", "gcanet", samples, "--steps", 6, *(f"--set={each}" for each in [*SETTINGS, "validations=2"])]
     cli(*train, "-o", "one")

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
 from PIL import Image
 
 from dehaze_nb.papers.catalogue import CATALOGUE
@@ -11,6 +12,7 @@ from dehaze_nb.papers.witness import NEEDS_GPU, stale
 from dehaze_nb.training.settings import Settings
 
 
+@pytest.mark.slow
 def test_the_smoke_profile_writes_every_table_and_figure(cli, tmp_path):
     cli("reproduce", "mgfnet", "agnet", "swift", "scorecard", "--profile", "smoke", "-o", "chosen")
     results = tmp_path / "chosen/smoke"
@@ -45,24 +47,28 @@ def test_the_stored_results_come_from_one_version_and_from_todays_settings(root)
             assert ran and all(settings in planned for settings in ran), name
 
 
+@pytest.mark.slow
 def test_the_scorecard_runs_with_its_defaults_from_any_folder(root, tmp_path):
     command = [sys.executable, "-m", "papermill", root / "nbs/experiments/scorecard.ipynb", "done.ipynb"]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert "Profile: cpu" in (tmp_path / "done.ipynb").read_text() and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_failing_notebook_does_not_stop_the_rest(cli, tmp_path):
     (tmp_path / "out/smoke/agnet/table2.csv").mkdir(parents=True)  # a folder where its table should go
     done = cli("reproduce", "agnet/table2", "agnet/table4", "--jobs", 1, status=1)
     assert "agnet/table2: FAILED" in done.stderr and (tmp_path / "out/smoke/agnet/table4.csv").is_file()
 
 
+@pytest.mark.slow
 def test_plain_papermill_refuses_an_unknown_parameter(root, tmp_path):
     command = [sys.executable, "-m", "papermill", root / "nbs/experiments/agnet/table4.ipynb", "out.ipynb"]
     done = subprocess.run([*command, "-p", "profil", "cpu"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode and "no parameter profil" in done.stderr and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_weights_notebook_trains(root, tmp_path):
     command = [sys.executable, "-m", "papermill", root / "nbs/experiments/weights.ipynb", "out.ipynb"]
     subprocess.run(
@@ -71,6 +77,7 @@ def test_the_weights_notebook_trains(root, tmp_path):
     assert pd.read_csv(tmp_path / "out/weights/history.csv").step.tolist() == [3]
 
 
+@pytest.mark.slow
 def test_two_batches_share_one_cache(tmp_path):
     script = (
         "from dehaze_nb.papers.experiments import Experiment;"

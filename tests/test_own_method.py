@@ -39,6 +39,7 @@ def net():
     return space["Net"]
 
 
+@pytest.mark.slow
 def test_it_trains_reopens_and_is_scored_beside_other_kinds_of_method(cli, samples, tmp_path):
     (tmp_path / "mine.py").write_text(SOURCE)
     cli("synthesize", samples, "-o", "pairs")

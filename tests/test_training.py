@@ -3,6 +3,7 @@ import subprocess
 import time
 
 import pandas as pd
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -17,6 +18,7 @@ def state(folder):
     return torch.load(folder / "checkpoint.pt")
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_where_an_unbroken_one_does(cli, program, samples, tmp_path):
     small = ["size=32", "patch=16", "estimate_depth=false", "validations=8", "batch_size=8"]
     command = ["train", "agnet", samples, "--steps", "120", *(f"--set={each}" for each in small), "-o"]
@@ -40,6 +42,7 @@ def test_worker_processes_feed_the_same_batches(samples, tmp_path):
     torch.testing.assert_close(load_model(alone).state_dict(), load_model(fed).state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_run_of_release_0_3_resumes_under_its_old_command(cli, root, samples, tmp_path):
     old = root / "tests/data/run-0.3"
     (tmp_path / "run").mkdir()

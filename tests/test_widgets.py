@@ -59,6 +59,7 @@ def page(root, tmp_path, monkeypatch):
             lab.terminate()
 
 
+@pytest.mark.slow
 def test_upload_save_download_and_change_of_method(page, samples, tmp_path):
     widget, link = page.locator(".jp-OutputArea .widget-vbox"), page.locator(".jp-OutputArea a[download]")
 
