@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HorizonTracker', 'dehaze_stream', 'DehazeError', 'Dehazer', 'VideoDehazer', 'add_haze', 'build_model', 'dehaze',
-           'detect_horizon', 'dehaze_file', 'load_model', 'measure_haze']
+           'detect_horizon', 'dehaze_all', 'dehaze_file', 'load_model', 'measure_haze']
 
 # %% ../nbs/library/18_package.ipynb #3585cd6a
 import os
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dehaze_nb.horizon.tracking import HorizonTracker
     from dehaze_nb.images.files import DehazeError
     from dehaze_nb.media.folders import dehaze_file
+    from dehaze_nb.media.runs import dehaze_all
     from dehaze_nb.media.streams import dehaze_stream
     from dehaze_nb.models.registry import build_model
     from dehaze_nb.runtime.inference import Dehazer, dehaze
@@ -37,6 +38,7 @@ _all_ = [
     "build_model",
     "dehaze",
     "detect_horizon",
+    "dehaze_all",
     "dehaze_file",
     "load_model",
     "measure_haze",
@@ -49,6 +51,7 @@ _HOMES = {
     "build_model": "models.registry",
     "dehaze": "runtime.inference",
     "detect_horizon": "horizon.detector",
+    "dehaze_all": "media.runs",
     "dehaze_file": "media.folders",
     "dehaze_stream": "media.streams",
     "HorizonTracker": "horizon.tracking",

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from dehaze_nb import dehaze
+from dehaze_nb import VideoDehazer, dehaze
 from dehaze_nb.images.photos import Photo, read_photo, read_rgb
 from dehaze_nb.images.saving import write_photo
 
@@ -93,7 +93,7 @@ def test_synthesize_train_evaluate(cli, samples, tmp_path):
 @pytest.mark.parametrize(
     ("broken", "arguments"),
     [
-        ("media.sources._connect", ["-", "-o", "b.mkv"]),  # the thread that receives
+        ("media.connections._open", ["-", "-o", "b.mkv"]),  # the thread that receives
         ("media.folders.write_photo", ["photos"]),  # those that share a folder
     ],
 )
@@ -115,3 +115,18 @@ def test_a_failure_in_a_thread_ends_in_one_line(command, photo, tmp_path, monkey
 def test_a_second_output_is_refused(command, photo, tmp_path, name):
     assert "2 times" in command(name, photo, "-o", "a.png", "--output=b.png", status=1).err
     assert list(tmp_path.iterdir()) == [photo]
+
+
+def test_a_series_is_steadied_in_order_and_resumes_to_the_same_results(command, photo, tmp_path):
+    scene = read_rgb(photo)[::8, ::8]
+    frames = [np.roll(scene, 2 * number, 1) for number in range(11)]
+    (tmp_path / "lapse").mkdir()
+    for number, frame in enumerate(frames):
+        write_photo(tmp_path / f"lapse/{number}.png", Photo(frame))
+    steady = VideoDehazer()
+    expected = [steady(frame) for frame in frames]
+    assert (expected[10] != dehaze(frames[10])).any()
+    assert "Wrote 11 of 11" in command("run", "lapse", "--series").out
+    (tmp_path / "lapse-dehazed/10.png").unlink()
+    assert "Kept 10" in command("run", "lapse", "--series").out
+    np.testing.assert_array_equal([read_rgb(tmp_path / f"lapse-dehazed/{each}.png") for each in range(11)], expected)

@@ -59,7 +59,7 @@ def test_a_photo_that_exhausts_memory_does_not_stop_the_rest(photo, monkeypatch)
         folders, "read_photo", lambda path: np.empty(2**60, "u1") if path.stem == "vast" else read(path)
     )
     jobs = plan([photo.parent]).jobs
-    (failure,) = folders.dehaze_files(Dehazer(), jobs, Look())
+    (failure,) = (line for _, line in folders.dehaze_files(Dehazer(), jobs, Look()) if line)
     assert "vast.jpg" in failure and "MemoryError" in failure and jobs[0][1].is_file()
 
 

@@ -1,182 +1,191 @@
-"""Pipes and cameras. Every server here is the test's own, on loopback."""
+"""Pipes, and what a stream is written to. `test_cameras.py` has what comes from an address."""
 
 import io
 import json
 import os
-import re
 import signal
 import socket
-import struct
 import subprocess
 import threading
 import time
-from contextlib import suppress
-from types import SimpleNamespace
+from contextlib import closing, suppress
+from datetime import datetime
 
 import av
 import numpy as np
 import pytest
+from cameras import RATE, SCENE, filmed, frames_in, http, joined, paced, serve, stay_silent, tone_in
 from PIL import Image
 
-from dehaze_nb import DehazeError, dehaze, dehaze_stream
-
-
-@pytest.fixture(scope="module")
-def scene(samples):
-    return Image.open(samples / "foggy/cold-ripple.jpg").resize((160, 96))
-
-
-@pytest.fixture(scope="module")
-def pieces(scene):
-    """Eight seconds of a transport stream with sound, as the bytes of each frame's time."""
-    written = [b""]
-
-    def write(content):
-        written[-1] += bytes(content)
-
-    with av.open(SimpleNamespace(write=write), "w", "mpegts", {"flush_packets": "1", "max_delay": "0"}) as writer:
-        video = writer.add_stream("libx264", 25, {"tune": "zerolatency", "g": "10"}, width=160, height=96)
-        audio = writer.add_stream("mp2", 48000, layout="mono")
-        for number in range(200):
-            tone = av.AudioFrame.from_ndarray((8000 * np.sin(np.arange(1920) / 9)).astype("int16")[None], "s16", "mono")
-            tone.sample_rate, tone.pts = 48000, 1920 * number
-            writer.mux([*video.encode(av.VideoFrame.from_image(scene)), *audio.encode(tone)])
-            written.append(b"")
-    return [*written[:-2], written[-2] + written[-1]]
-
-
-def paced(pieces, send):
-    began = time.monotonic()
-    for number, piece in enumerate(pieces):
-        time.sleep(max(0, began + number / 25 - time.monotonic()))
-        send(piece)
+from dehaze_nb import dehaze, dehaze_stream
+from dehaze_nb.media import outputs, sources
 
 
 @pytest.fixture
-def serve():
-    """Start a server that gives each connection in turn to the next of some handlers, and return its port."""
+def piped(tmp_path):
+    """Make a named pipe that gives these bytes."""
+    pipes = []
 
-    def start(*handlers):
-        server = socket.create_server(("127.0.0.1", 0))
+    def pipe(content):
+        def write():
+            with suppress(BrokenPipeError):
+                path.write_bytes(content)
 
-        def accept():
-            with server:
-                for handler in handlers:
-                    with suppress(OSError), server.accept()[0] as connection:
-                        handler(connection)
+        path = tmp_path / f"pipe{len(pipes)}"
+        pipes.append(path)
+        os.mkfifo(path)
+        threading.Thread(target=write, daemon=True).start()
+        return path
 
-        threading.Thread(target=accept, daemon=True).start()
-        return server.getsockname()[1]
-
-    return start
-
-
-def http(pieces, send=paced):
-    def handler(connection):
-        connection.recv(4096)
-        connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
-        send(pieces, connection.sendall)
-
-    return handler
+    return pipe
 
 
-def rtsp(pieces):
-    def handler(connection):
-        description = b"v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=-\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\na=control:1\r\n"
-        while request := connection.recv(4096):
-            body = description if request.startswith(b"DESCRIBE") else b""
-            head = b"RTSP/1.0 200 OK\r\n%s\r\nSession: 1\r\n"
-            head += b"Transport: RTP/AVP/TCP;interleaved=0-1\r\nContent-Length: %d\r\n\r\n"
-            connection.sendall(head % (re.search(rb"CSeq: \d+", request)[0], len(body)) + body)
-            if request.startswith(b"PLAY"):
-                break
-        numbers = iter(range(2**16))
-
-        def send(piece):
-            for part in (piece[start : start + 1316] for start in range(0, len(piece), 1316)):
-                connection.sendall(
-                    struct.pack(">cBHBBHLL", b"$", 0, len(part) + 12, 0x80, 33, next(numbers), 0, 1) + part
-                )
-
-        paced(pieces, send)
-
-    return handler
+def as_file(form, *, frames=30, tags=None, **options):
+    """The bytes of a file that was finished properly, and so states its length."""
+    with av.open(content := io.BytesIO(), "w", form, container_options=options) as writer:
+        writer.metadata.update(tags or {})
+        video = writer.add_stream("libx264", RATE, {"g": "1"}, width=160, height=96)
+        for _ in range(frames):
+            writer.mux(video.encode(av.VideoFrame.from_image(SCENE)))
+        writer.mux(video.encode())
+    return content.getvalue()
 
 
-def frames_in(content):
-    frames = []
-    with av.open(content) as reader, suppress(av.InvalidDataError):
-        frames.extend(reader.decode(video=0))
-    return frames
+def test_a_recording_goes_through_pipes_with_every_frame_and_its_sound(program):
+    content = joined(filmed(8, "mp2"))
+    done = subprocess.run([program, "run", "-", "-o", "-"], input=content, capture_output=True)
+    assert done.stderr == b"Wrote 80 frames and dropped 0\n"
+    expected = dehaze(frames_in(content)[-1].to_ndarray(format="rgb24")).astype(int)
+    frames = frames_in(done.stdout)
+    assert len(frames) == 80 and np.abs(frames[-1].to_ndarray(format="rgb24") - expected).mean() < 4
+    assert tone_in(done.stdout)[1] > 7.8
 
 
-def test_a_recording_goes_through_pipes_with_every_frame_and_its_sound(program, pieces):
-    done = subprocess.run([program, "run", "-", "-o", "-"], input=b"".join(pieces), capture_output=True)
-    assert done.stderr == b"Wrote 200 frames and dropped 0\n"
-    before, after = frames_in(io.BytesIO(b"".join(pieces))), frames_in(io.BytesIO(done.stdout))
-    expected = dehaze(before[-1].to_ndarray(format="rgb24")).astype(int)
-    assert len(after) == 200 and np.abs(after[-1].to_ndarray(format="rgb24") - expected).mean() < 4
-    assert sum(each.samples for each in av.open(io.BytesIO(done.stdout)).decode(audio=0)) > 7.8 * 48000
-
-
-def test_a_photo_goes_through_pipes(program, scene, tmp_path):
-    scene.save(tmp_path / "a.png")
+def test_a_photo_goes_through_pipes(program, tmp_path):
+    SCENE.save(tmp_path / "a.png")
     once = subprocess.check_output([program, "run", "a.png", "-o", "-"], cwd=tmp_path)
     subprocess.run([program, "run", "-", "-o", "b.png", "--strength", "0"], input=once, cwd=tmp_path, check=True)
-    np.testing.assert_array_equal(Image.open(tmp_path / "b.png"), dehaze(scene))
+    np.testing.assert_array_equal(Image.open(tmp_path / "b.png"), dehaze(SCENE))
 
 
-def test_a_slow_loop_loses_nothing_of_a_recording_in_a_named_pipe(pieces, tmp_path):
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".ts"])
+def test_a_transport_streams_aac_is_copied(command, piped, tmp_path, suffix):
+    assert "left out" not in command("run", piped(joined(filmed(2, "aac"))), "-o", f"a{suffix}").err
+    assert len(frames_in(tmp_path / f"a{suffix}")) == 20 and tone_in(tmp_path / f"a{suffix}")[1] > 1.9
+
+
+def test_a_pipe_loses_no_frame_however_slow_its_writer_and_its_reader(tmp_path):
+    def write():
+        with pipe.open("wb", 0) as file:
+            paced(filmed(1.5), file.write)
+
     os.mkfifo(pipe := tmp_path / "pipe")
-    content = b"".join(pieces[:30])
-    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
-    assert len([time.sleep(0.06) for _ in dehaze_stream(pipe)]) == len(frames_in(io.BytesIO(content)))
+    threading.Thread(target=write, daemon=True).start()
+    assert len([time.sleep(0.13) for _ in dehaze_stream(pipe)]) == 15
 
 
-def test_a_slow_loop_gets_a_cameras_newest_frames(serve, pieces):
-    frames = []
-    with pytest.raises(DehazeError):
-        for frame in dehaze_stream(f"rtsp://127.0.0.1:{serve(rtsp(pieces[:100]))}/a", give_up=0, horizon=True):
-            frames.append(frame)
-            time.sleep(0.2)
-    assert 3 < len(frames) < 30 and frames[-1].dropped > 60 and frames[-1].seconds - frames[0].seconds > 2
-    assert frames[-1].level > 0.3
+def test_a_pipe_that_is_declared_live_drops_late_frames(piped):
+    frames = [time.sleep(0.1) or frame for frame in dehaze_stream(piped(joined(filmed(3))), live=True)]
+    assert len(frames) < 10 and len(frames) + frames[-1].dropped == 30
 
 
-def test_a_lost_camera_is_connected_again_and_its_password_never_shown(cli, serve, pieces, tmp_path):
-    port = serve(http(pieces[:40]), lambda connection: None, http(pieces[:40]))
-    address = f"http://admin:s3cret@127.0.0.1:{port}/video?token=s3cret"
-    done = cli("run", address, "-o", "a.mkv", "--give-up", 1, "--report", "a.jsonl", status=1)
-    assert re.findall(r"again in (\S+) s", done.stderr)[:3] == ["0.25", "0.5", "0.25"]
-    written, dropped = map(int, re.search(r"Wrote (\d+) frames and dropped (\d+); delay", done.stderr).groups())
-    lines = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
-    assert written + dropped == 2 * len(frames_in(io.BytesIO(b"".join(pieces[:40]))))
-    assert written > 20 and len(frames_in(tmp_path / "a.mkv")) == len(lines) == written
-    assert np.diff([each["seconds"] for each in lines]).min() > 0 and lines[-1]["seconds"] > 3
-    assert {"clock", "level", "horizon", "delay_ms"} < set(lines[0])
-    for refused in (["run", address, "-o", "b.mkv"], ["run", address], ["measure", address]):
-        done.stderr += "".join(vars(cli(*refused, status=1))[key] for key in ("stdout", "stderr"))
-    assert "s3cret" not in done.stderr + done.stdout
-    assert not any(b"s3cret" in path.read_bytes() for path in tmp_path.iterdir())
+def test_a_raw_pipe_is_not_read_far_ahead(piped, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_QUEUED", 10**6)
+    frame = b"FRAME\n" + bytes(320 * 240 * 3 // 2)
+    receiver = sources.Receiver(str(piped(b"YUV4MPEG2 W320 H240 F25:1 C420\n" + 100 * frame)))
+    with closing(receiver.arrivals()) as arrivals:
+        next(arrivals)
+        time.sleep(0.5)
+        assert receiver.connection.received * len(frame) < 1.5 * 10**6
+        assert sum(each.item is not None for each in arrivals) == 99
 
 
+def test_a_piped_files_tags_are_kept_or_named(command, piped, tmp_path):
+    content = as_file("matroska", frames=3, tags={"title": "Quay", "CAMERA": "North"})
+    for name in ("a.mp4", "a.mkv"):
+        assert "left out" not in command("run", piped(content), "-o", name).err
+        tags = av.open(tmp_path / name).metadata
+        assert (tags["title"], tags["CAMERA"]) == ("Quay", "North")
+    assert "left out: the tags title and CAMERA" in command("run", piped(content), "-o", "a.ts").err
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".avi", ".mp4"])
+def test_a_file_that_was_cut_short_passes_nowhere_as_whole(command, piped, tmp_path, suffix):
+    whole = tmp_path / f"whole{suffix}"
+    with av.open(whole, "w", container_options={"movflags": "faststart"} if suffix == ".mp4" else {}) as writer:
+        video = writer.add_stream("mjpeg", RATE, width=160, height=96, pix_fmt="yuvj420p")
+        for _ in range(30):
+            writer.mux(video.encode(av.VideoFrame.from_image(SCENE)))
+    half = whole.with_stem("half")
+    half.write_bytes(whole.read_bytes()[: [packet.pos for packet in av.open(whole).demux()][15]])
+    command("measure", whole)
+    command("run", piped(whole.read_bytes()), "-o", "a.mkv")
+    assert "cut short" in command("measure", half, status=1).err
+    assert "cut short" in command("run", piped(half.read_bytes()), "-o", "b.mkv", status=1).err
+    assert len(frames_in(tmp_path / "b.mkv")) == 15
+
+
+def test_ffmpegs_options_reach_the_input(command, piped, tmp_path):
+    raw = ["format=rawvideo", "video_size=160x96", "pixel_format=rgb24", "framerate=5"]
+    command("run", piped(3 * SCENE.tobytes()), "-o", "a.mkv", *(f"--input-option={each}" for each in raw))
+    assert [(each.width, each.time) for each in frames_in(tmp_path / "a.mkv")] == [(160, 0), (160, 0.2), (160, 0.4)]
+    refused = command("run", piped(joined(filmed(1))), "-o", "b.mkv", "--input-option", "vidoe_size=s3cret", status=1)
+    assert "no option vidoe_size" in refused.err and "s3cret" not in refused.err
+
+
+def test_a_time_in_the_name_cuts_the_recording_and_its_report(command, piped, tmp_path):
+    arguments = ["-o", "%Y/quay.mp4", "--report", "%Y/quay.jsonl", "--segment", 2]
+    command("run", piped(joined(filmed(5, "aac"))), *arguments)
+    (folder,) = (path for path in tmp_path.iterdir() if path.is_dir())
+    assert abs(int(folder.name) - datetime.now().year) <= 1
+    files = sorted(folder.glob("*.mp4"))
+    assert [path.name for path in files] == ["quay.mp4", "quay_2.mp4", "quay_3.mp4"]
+    for path, count in zip(files, [20, 20, 10], strict=True):
+        frames = frames_in(path)
+        lines = [json.loads(line) for line in path.with_suffix(".jsonl").read_text().splitlines()]
+        assert len(frames) == count and frames[0].time < 0.1
+        assert [each["frame"] for each in lines] == list(range(count)) and lines[0]["file"].endswith(path.name)
+        assert np.allclose([each["seconds"] for each in lines], [each.time for each in frames], atol=0.03)
+        assert abs(tone_in(path)[1] - count / RATE) < 0.15
+
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    command("run", piped(joined(filmed(1))), *arguments, "--overwrite")
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert len(frames_in(folder / "quay_4.mp4")) == 10
+
+
+def test_a_restart_adds_to_a_report_whose_name_has_no_time(command, piped, tmp_path):
+    for _ in range(2):
+        command("run", piped(joined(filmed(1))), "-o", "%F.mkv", "--report", "all.jsonl")
+    files = [json.loads(line)["file"] for line in (tmp_path / "all.jsonl").read_text().splitlines()]
+    assert len(files) == 20 and len(set(files)) == 2
+    assert "needs a time" in command("run", "-", "-o", "a.mkv", "--segment", 5, status=1).err
+
+
+def test_an_encoder_that_cannot_start_leaves_no_file(command, piped, tmp_path):
+    for name in ("a.mp4", "%F.mp4"):
+        done = command("run", piped(joined(filmed(1))), "-o", name, "--encoder-option", "preset=quick", status=1)
+        assert "libx264 did not start" in done.err
+    assert not list(tmp_path.glob("*.mp4"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "number"),
     [("a.mp4", signal.SIGKILL), ("a.mkv", signal.SIGKILL), ("a.mp4", signal.SIGTERM), ("a.mov", signal.SIGINT)],
 )
-def test_a_recording_plays_however_it_is_stopped(program, serve, pieces, tmp_path, name, number):
-    command = [program, "run", f"http://127.0.0.1:{serve(http(pieces))}", "-o", name, "--report", "-"]
+def test_a_recording_plays_however_it_is_stopped(program, tmp_path, name, number):
+    command = [program, "run", serve(http(filmed(20, "aac"))).url, "-o", name, "--report", "-"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as running:
-        seconds = (json.loads(line)["seconds"] for line in running.stdout)
-        first = next(seconds)
-        next(each for each in seconds if each > first + 3)
+        next(line for line in running.stdout if json.loads(line)["seconds"] > 3.05)
         running.send_signal(number)
         assert running.wait(20) == (-9 if number == signal.SIGKILL else 0)
-    frames = frames_in(tmp_path / name)
-    assert frames[-1].time - frames[0].time > (1.5 if number == signal.SIGKILL else 2.95)
+    assert frames_in(tmp_path / name)[-1].time > (1.5 if number == signal.SIGKILL else 3)
+    assert tone_in(tmp_path / name)[1] > 1.4
 
 
-def test_udp_in_and_an_address_out(program, serve, pieces):
+@pytest.mark.slow
+def test_udp_in_and_an_address_out(program):
     with socket.socket(type=socket.SOCK_DGRAM) as free:
         free.bind(("127.0.0.1", 0))
         place = free.getsockname()
@@ -186,34 +195,24 @@ def test_udp_in_and_an_address_out(program, serve, pieces):
         while part := connection.recv(2**16):
             received.extend(part)
 
-    command = [
-        program,
-        "run",
-        f"udp://127.0.0.1:{place[1]}?localaddr=127.0.0.1",
-        "-o",
-        f"tcp://127.0.0.1:{serve(listen)}",
-    ]
+    command = [program, "run", f"udp://127.0.0.1:{place[1]}?localaddr=127.0.0.1", "-o", f"tcp://{serve(listen).host}"]
     with subprocess.Popen(command) as running, socket.socket(type=socket.SOCK_DGRAM) as sender:
-        for start in range(0, 1000, 20):
+        for _ in range(40):
             if len(received) < 50_000:
-                paced(pieces[start % 200 :][:20], lambda piece: sender.sendto(piece, place))
+                paced(filmed(1, "mp2"), lambda content: sender.sendto(content, place))
         running.terminate()
-    assert running.returncode == 0 and len(frames_in(io.BytesIO(received))) > 10
+    assert running.returncode == 0 and len(frames_in(bytes(received))) > 5
 
 
-def test_a_stream_opens_nothing_else(cli, serve, pieces, tmp_path):
-    (tmp_path / "secret.ts").write_bytes(b"".join(pieces[:10]))
-    for text in [
-        "ffconcat version 1.0\nfile secret.ts\n",
-        f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nfile:{tmp_path}/secret.ts\n#EXT-X-ENDLIST\n",
-    ]:
-        cli("run", f"http://127.0.0.1:{serve(http([text.encode()]))}/a.m3u8", "-o", "a.mp4", status=1)
-    assert not (tmp_path / "a.mp4").exists()
+@pytest.mark.parametrize("scheme", ["rtsp", "rtmp"])
+def test_publishing_to_a_silent_server_ends(command, tmp_path, monkeypatch, scheme):
+    monkeypatch.setattr(outputs, "PATIENCE", 0.3)
+    (tmp_path / "a.ts").write_bytes(joined(filmed(1, "aac")))
+    done = command("run", "a.ts", "-o", f"{scheme}://me:s3cret@{serve(stay_silent).host}/live/s3cret", status=1)
+    assert "could not be written" in done.err and "s3cret" not in done.err
 
 
-def test_a_video_file_gets_a_report_too(cli, pieces, tmp_path):
-    (tmp_path / "a.ts").write_bytes(b"".join(pieces[:10]))
-    lines = [json.loads(line) for line in cli("run", "a.ts", "--report", "-").stdout.splitlines()]
-    assert [each["frame"] for each in lines] == list(range(len(frames_in(tmp_path / "a.ts")))) and lines[0][
-        "level"
-    ] > 0.3
+def test_a_video_file_gets_a_report_too(command, tmp_path):
+    (tmp_path / "a.ts").write_bytes(joined(filmed(1)))
+    lines = [json.loads(line) for line in command("run", "a.ts", "--report", "-").out.splitlines()]
+    assert [each["frame"] for each in lines] == list(range(10)) and lines[0]["level"] > 0.3

@@ -229,3 +229,44 @@ def test_tags_that_are_not_utf8_are_kept_byte_for_byte(run, rgb):
 
     content = clip("matroska", rgb, sounds=[("aac", "mono")], prepare=describe).replace(b"caf?", b"caf\xe9")
     assert run(content, ".mkv").read_bytes().count(b"caf\xe9") == 3
+
+
+def test_the_tag_of_a_360_degree_video_is_named(run, rgb, caplog):
+    content = clip("mp4", rgb)
+    said = b"<GSpherical:Spherical>true<GSpherical:Stitched>true<GSpherical:StitchingSoftware>"
+    said += b"<GSpherical:ProjectionType>equirectangular"
+    box = (24 + len(said)).to_bytes(4) + b"uuid" + bytes.fromhex("ffcc8263f8554a938814587a02521fdd") + said
+    for name in (b"moov", b"trak"):
+        start = content.rindex(name) - 4
+        length = int.from_bytes(content[start : start + 4])
+        content = content[:start] + (length + len(box)).to_bytes(4) + content[start + 4 :]
+    run(content[: start + length] + box + content[start + length :], ".mp4")
+    assert caplog.messages[-1].endswith("left out: the tag of a 360-degree video")
+
+
+def test_a_picture_tracks_own_tags_are_kept_or_named(run, rgb, caplog):
+    content = clip("matroska", rgb, prepare=lambda writer, video: video.metadata.update({"LENS": "Wide"}))
+    assert av.open(run(content, ".mkv")).streams.video[0].metadata["LENS"] == "Wide" and not caplog.text
+    run(content, ".mkv", ".mp4")
+    assert "the picture's tag LENS" in caplog.text
+
+
+@pytest.mark.parametrize(("encoder", "codec"), [("libx265", "hevc"), ("mpeg4", "mpeg4"), ("mjpeg", "mjpeg")])
+def test_the_encoder_and_its_quality_can_be_chosen(command, rgb, tmp_path, encoder, codec):
+    (tmp_path / "a.ts").write_bytes(clip("mpegts", rgb))
+    for name, quality in [("fine.mp4", 2), ("coarse.mp4", 30)]:
+        command("run", "a.ts", "-o", name, "--encoder", encoder, "--quality", quality)
+    assert av.open(tmp_path / "fine.mp4").streams.video[0].cctx.codec.canonical_name == codec
+    fine, coarse = (apart(shown(tmp_path / name)[-1], dehaze(rgb)) for name in ("fine.mp4", "coarse.mp4"))
+    assert fine < min(10, coarse)
+
+
+def test_a_bit_rate_is_kept_to(command, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (100, 96, 160, 3), np.uint8)
+    with av.open(tmp_path / "a.mp4", "w") as writer:
+        video = writer.add_stream("libx264", 25, {"preset": "ultrafast"}, width=160, height=96)
+        for frame in [*map(av.VideoFrame.from_ndarray, noise), None]:
+            writer.mux(video.encode(frame))
+    command("run", "a.mp4", "-o", "b.mp4", "--bitrate", "300k")
+    assert 200_000 < av.open(tmp_path / "b.mp4").bit_rate < 400_000
+    assert "plays in webm" in command("run", "a.mp4", "-o", "b.webm", "--encoder", "libx264", status=1).err

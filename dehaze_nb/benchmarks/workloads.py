@@ -28,11 +28,11 @@ from ..horizon.detector import detect_horizon
 from ..images.photos import Photo, read_photo
 from ..images.saving import write_photo
 from ..images.tensors import to_tensor
+from ..media.encoders import H264
 from ..media.folders import FILE_THREADS, dehaze_files
 from ..media.look import Look
-from ..media.picture import H264
 from ..media.plans import plan
-from ..media.sources import Source
+from ..media.sources import Receiver
 from ..media.streams import Summary, run_stream
 from ..media.video import dehaze_video
 from ..runtime.inference import Dehazer
@@ -163,7 +163,7 @@ def _stream(folder: Path, size: tuple[int, int], count: int) -> Iterator[Row]:
     summary = Summary()
     with ThreadPoolExecutor(1) as camera:
         sending = camera.submit(send)
-        run_stream(Source(str(pipe)), str(folder / "live.ts"), swift, Look(), summary)
+        run_stream(Receiver(str(pipe), live=True), str(folder / "live.ts"), swift, Look(), summary)
         sending.result()
     median, slowest = np.percentile([*summary.delays.elements()], [50, 99])
     yardstick = "one frame's time", 1000 / _FRAME_RATE

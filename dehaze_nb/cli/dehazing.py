@@ -8,161 +8,125 @@ __all__ = ['run', 'horizon', 'measure']
 # %% ../../nbs/library/17_cli/02_dehazing.ipynb #aaade4c2
 import csv
 import json
-import os
 import signal
 import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 from typer import Argument, Option
 
-from dehaze_nb.cli.options import (
-    Device,
-    Model,
-    Overwrite,
-    complain,
-    finish,
-    new_file,
-    passed_over,
-)
-from ..images.files import HEIC_SUFFIXES, PHOTO_SUFFIXES, VIDEO_SUFFIXES, DehazeError
-from ..media.addresses import is_stream
+from .options import Device, Model, Overwrite, finish, name_and_value, new_file, passed_over
+from ..images.files import atomic
 
 if TYPE_CHECKING:
-    from dehaze_nb.media.look import Look
-    from dehaze_nb.runtime.inference import Dehazer
+    from dehaze_nb.media.runs import Outcome
 
-# %% ../../nbs/library/17_cli/02_dehazing.ipynb #af17b277
-def _run_files(
-    inputs: list[Path],
-    output: Path | None,
-    dehazer: "Dehazer",
-    look: "Look",
-    overwrite: bool,
-    say: Callable[[str], None],
-) -> int:
-    """Dehaze files and folders, and return the number of failures."""
-    from dehaze_nb.media.folders import dehaze_files
-    from dehaze_nb.media.plans import plan
+# %% ../../nbs/library/17_cli/02_dehazing.ipynb #8e7e9927
+@contextmanager
+def _stopped_by_signals(stop: Event) -> Iterator[None]:
+    """Let Ctrl-C or SIGTERM set `stop`. A second one ends the program at once."""
 
-    jobs, failures = (planned := plan(inputs, output)).jobs, 0
-    if look.report and (len(jobs) > 1 or jobs[0][0].suffix.lower() not in VIDEO_SUFFIXES):
-        raise DehazeError("--report takes one video or stream; for photos, use `measure` and `horizon`")
-    due = [job for job in jobs if overwrite or not all(map(os.path.exists, job))]
-    if not due and len(inputs) == 1 and inputs[0].is_file():
-        raise DehazeError(f"{jobs[0][1]}: exists; pass --overwrite to replace it")
-    planned.prepare()
-    for failure in dehaze_files(dehazer, due, look):
-        complain(failure)
-        failures += 1
-    if written := len(due) - failures:
-        say(f"Wrote {due[0][1]}" if len(due) == 1 else f"Wrote {written} of {len(due)} files")
-    if kept := len(jobs) - len(due):
-        say(f"Kept {kept} existing results; pass --overwrite to replace them")
-    if planned.passed_over:
-        say(passed_over(planned.passed_over))
-    return failures
+    def handle(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
 
-# %% ../../nbs/library/17_cli/02_dehazing.ipynb #03eac3a4
-def _run_piped_photo(source: str, target: str, dehazer: "Dehazer", look: "Look", overwrite: bool) -> int:
-    """A photo from a pipe, or to standard output, by way of a temporary file."""
-    with tempfile.TemporaryDirectory() as folder:
-        if is_stream(source):
-            content = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
-            (photo := Path(folder, "piped.png")).write_bytes(content)
-        else:
-            photo = Path(source)
-        failures = _run_files(
-            [photo], Path(folder, "out") if target == "-" else Path(target), dehazer, look, overwrite, lambda _: None
-        )
-        for result in Path(folder).glob("out/*"):
-            sys.stdout.buffer.write(result.read_bytes())
-    return failures
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, handle))
+        yield
 
 
-def _run_stream(source: str, target: str, dehazer: "Dehazer", look: "Look", overwrite: bool, **options: Any) -> None:
-    """Dehaze a stream until it ends, or until Ctrl-C or SIGTERM."""
-    from dehaze_nb.media.sources import Source
-    from dehaze_nb.media.streams import Summary, run_stream
+def _lines_on(outcome: "Outcome") -> Iterator[str]:
+    tried = len(outcome.written) + len(outcome.failures)
+    if outcome.written:
+        yield f"Wrote {outcome.written[0]}" if tried == 1 else f"Wrote {len(outcome.written)} of {tried} files"
+    if outcome.kept:
+        yield f"Kept {len(outcome.kept)} existing results; pass --overwrite to replace them"
+    if outcome.passed_over:
+        yield passed_over(outcome.passed_over)
 
-    if target == "-" and sys.stdout.isatty():
-        raise DehazeError("-o - writes video to standard output; pipe that into a player, or name a file")
-    if not is_stream(target) and Path(target).exists():
-        if source == "-" and os.path.samestat(os.fstat(0), Path(target).stat()):
-            raise DehazeError(f"{target}: is an input, and inputs are never overwritten; choose another output")
-        new_file(Path(target), Path(target).suffix.lower(), overwrite)
-    arriving, summary = Source(source, **options), Summary()
-
-    def stop(number: int, _: object) -> None:
-        arriving.stopping = True
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    try:
-        run_stream(arriving, target, dehazer, look, summary)
-    finally:
-        if summary.delays:
-            typer.echo(summary, err=True)
-
-# %% ../../nbs/library/17_cli/02_dehazing.ipynb #09257dc1
+# %% ../../nbs/library/17_cli/02_dehazing.ipynb #4dd7282c
 def run(
     inputs: Annotated[
         list[str], Argument(help="Photos, videos and folders; or one stream: -, a pipe, a device or an address.")
     ],
     output: Annotated[
-        str | None, Option("--output", "-o", help="A file, a folder, - or an address. Default: NAME-dehazed.")
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            help="A file, a folder, - or an address. Default: NAME-dehazed. "
+            "A time in a stream's name, as in %Y%m%d-%H%M%S.mp4, cuts it into files.",
+        ),
     ] = None,
     model: Model = "swift",
     strength: Annotated[float, Option(help="0 returns the input; up to 2.")] = 1.0,
     compare: Annotated[bool, Option("--compare", help="Write before and after side by side.")] = False,
     horizon: Annotated[bool, Option("--horizon", help="Draw the horizon on the result.")] = False,
+    series: Annotated[bool, Option("--series", help="Keep a folder's photos steady, as for a time-lapse.")] = False,
     report: Annotated[
         str | None, Option(help="A .jsonl file, or -, for each frame's time, haze level and horizon.")
     ] = None,
+    encoder: Annotated[str | None, Option(help="For video: FFmpeg's name, such as libx265 or h264_nvenc.")] = None,
+    quality: Annotated[
+        int | None, Option(min=0, help="For video: the encoder's CRF or the like; lower is better.")
+    ] = None,
+    bit_rate: Annotated[str | None, Option("--bitrate", help="For video, in place of a quality: such as 4M.")] = None,
+    encoder_options: Annotated[
+        list[str] | None, Option("--encoder-option", help="NAME=VALUE for FFmpeg's encoder, such as preset=slow.")
+    ] = None,
+    input_options: Annotated[
+        list[str] | None,
+        Option("--input-option", help="NAME=VALUE for FFmpeg to open a stream with, such as video_size=1280x720."),
+    ] = None,
     live: Annotated[
-        bool | None, Option(help="Whether to drop a stream's late frames. Default: unless it is a recording.")
+        bool | None,
+        Option(help="Whether a stream is a camera, whose late frames are dropped. Default: by what it says of itself."),
     ] = None,
     give_up: Annotated[float, Option(min=0, help="Seconds to wait for a lost camera.")] = float("inf"),
+    segment: Annotated[float | None, Option(help="Seconds in each file, with a time in -o. Default: 600.")] = None,
+    megapixels: Annotated[
+        float | None, Option(help="Dehaze a larger picture by way of a copy of this size. Swift needs none.")
+    ] = None,
     overwrite: Overwrite = False,
     device: Device = "auto",
 ) -> None:
     """Dehaze photos, videos, folders and streams."""
-    from dehaze_nb.media.look import Look
+    from dehaze_nb.media.look import Encoder, Look
+    from dehaze_nb.media.runs import Outcome, Streaming, dehaze_all, is_streaming
     from dehaze_nb.runtime.inference import Dehazer
 
-    streams = [name for name in [*inputs, output] if name and is_stream(name)]
-    if streams and (len(inputs) > 1 or output is None or Path(inputs[0]).is_dir()):
-        raise DehazeError("a stream needs one input that is no folder, and -o")
-    if report == output == "-":
-        raise DehazeError("--report and -o cannot both use standard output")
-    with ExitStack() as stack:
-        lines: list[Any] = [sys.stdout] if report == "-" else []
-        path = None if report in (None, "-") else new_file(Path(str(report)), ".jsonl", overwrite)
-
-        def write_line(figures: dict[str, Any]) -> None:
-            if path and not lines:
-                lines.append(stack.enter_context(path.open("w", encoding="utf-8")))
-            print(json.dumps(figures), file=lines[0], flush=True)
-
-        look, dehazer = Look(strength, compare, horizon, write_line if report else None), Dehazer(model, device).load()
-        if not (streams and output):
-            say = partial(typer.echo, err=report == "-")
-            failures = _run_files([*map(Path, inputs)], Path(output) if output else None, dehazer, look, overwrite, say)
-        elif (
-            Path(output if streams == inputs else inputs[0]).suffix.lower() in PHOTO_SUFFIXES | HEIC_SUFFIXES
-            and "://" not in inputs[0] + output
-        ):
-            failures = _run_piped_photo(inputs[0], output, dehazer, look, overwrite)
-        else:
-            failures = 0
-            _run_stream(inputs[0], output, dehazer, look, overwrite, live=live, give_up=give_up)
-    raise typer.Exit(min(failures, 1))
+    for_encoder = dict(name_and_value(text, "--encoder-option") for text in encoder_options or [])
+    for_input = dict(name_and_value(text, "--input-option") for text in input_options or [])
+    look = Look(strength, compare, horizon, Encoder(encoder, quality, bit_rate, for_encoder))
+    streaming = Streaming(live, give_up, for_input, segment)
+    streams = is_streaming(inputs, output)
+    dehazer = Dehazer(model, device, megapixels=megapixels)
+    outcome = Outcome()
+    try:
+        with _stopped_by_signals(streaming.stop) if streams else nullcontext():
+            dehaze_all(
+                inputs,
+                output,
+                dehazer,
+                look,
+                series=series,
+                report=report,
+                overwrite=overwrite,
+                streaming=streaming,
+                outcome=outcome,
+            )
+    finally:
+        if outcome.stream and outcome.stream.delays:
+            typer.echo(outcome.stream, err=True)
+    for line in _lines_on(outcome):
+        typer.echo(line, err=report == "-")
+    raise typer.Exit(1 if outcome.failures else 0)
 
 # %% ../../nbs/library/17_cli/02_dehazing.ipynb #273596a6
 def horizon(
@@ -177,10 +141,23 @@ def horizon(
     def mark(source: Path, target: Path) -> None:
         typer.echo(json.dumps(mark_horizon(source, target, overwrite=overwrite)))
 
-    (planned := plan(inputs, output, "horizon", videos=False)).prepare()
+    planned = plan(inputs, output, "horizon", videos=False)
+    planned.prepare()
     finish((failure_of(job[0], partial(mark, *job)) for job in planned.jobs), planned.passed_over)
 
 # %% ../../nbs/library/17_cli/02_dehazing.ipynb #7420191b
+@contextmanager
+def _table_file(output: Path | None, overwrite: bool) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+        return
+    with (
+        atomic(new_file(output, ".csv", overwrite)) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        yield file
+
+
 def measure(
     inputs: Annotated[list[Path], Argument(help="Photos, videos and folders.")],
     output: Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: print the rows.")] = None,
@@ -190,19 +167,15 @@ def measure(
     overwrite: Overwrite = False,
 ) -> None:
     """Read the haze of each photo or frame, from 0 (clear) to 1. It is not a visibility in metres."""
-    from dehaze_nb.images.files import atomic
     from dehaze_nb.media.folders import failure_of
     from dehaze_nb.media.readings import COLUMNS, plan_readings, readings
 
     jobs, passed = plan_readings(inputs, maps)
-    with ExitStack() as stack:
-        scratch = output and stack.enter_context(atomic(new_file(output, ".csv", overwrite)))
-        file = (
-            stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace"))
-            if scratch
-            else sys.stdout
-        )
-        (table := csv.writer(file, lineterminator="\n")).writerow(COLUMNS)
-        rows = {source: readings(source, model, every=every, map_at=at, overwrite=overwrite) for source, at in jobs}
-        failures = [failure_of(source, partial(table.writerows, each)) for source, each in rows.items()]
+    failures = []
+    with _table_file(output, overwrite) as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(COLUMNS)
+        for source, map_at in jobs:
+            rows = readings(source, model, every=every, map_at=map_at, overwrite=overwrite)
+            failures.append(failure_of(source, partial(table.writerows, rows)))
     finish(failures, passed)

@@ -11,7 +11,10 @@ import typer.main
 from dehaze_nb.cli import app
 
 PUBLIC = {
-    "Dehazing": [f"dehaze_nb:{name}" for name in ("dehaze", "Dehazer", "dehaze_file", "measure_haze", "DehazeError")],
+    "Dehazing": [
+        f"dehaze_nb:{name}"
+        for name in ("dehaze", "Dehazer", "dehaze_file", "dehaze_all", "measure_haze", "DehazeError")
+    ],
     "Video": ["dehaze_nb:VideoDehazer", "dehaze_nb:dehaze_stream"],
     "The horizon": [
         "dehaze_nb:detect_horizon",
