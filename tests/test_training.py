@@ -8,7 +8,6 @@ import torch
 from safetensors.torch import load_file
 
 from dehaze_nb import load_model
-from dehaze_nb.data.paired_sets import synthesize_folder
 from dehaze_nb.models.swift.designs import GuardedSwift, PlainSwift
 from dehaze_nb.training.presets import preset
 from dehaze_nb.training.trainer import train
@@ -71,10 +70,3 @@ def test_fog_that_is_passed_for_clear_gets_a_warning(samples, tmp_path, caplog):
     holiday = shutil.copytree(samples / "foggy", tmp_path / "holiday")
     train(settings, [holiday], tmp_path / "foggy", quiet=True, device="cpu")
     assert "3 of the 3 photos that were measured are foggy" in caplog.text
-
-
-def test_pairs_can_stand_beside_clear_photos(samples, tmp_path, caplog):
-    synthesize_folder(samples / "clear", tmp_path / "pairs", copies=2, quiet=True)
-    settings = preset("aodnet", steps=1, size=32, patch=0, validations=1)
-    assert train(settings, [tmp_path / "pairs", samples], tmp_path / "run", quiet=True).is_file()
-    assert "hazed afresh" in caplog.text

@@ -9,6 +9,7 @@ __all__ = ['CACHE_BYTES', 'read_item', 'Batches', 'recolour', 'to_pair', 'cut_pa
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,7 +18,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, get_worker_info
 
 from .datasets import Item, read_pair, read_scene
-from ..haze.scattering import Dice
+from ..haze.scattering import Dice, rows_where
 from ..haze.synthesis import with_truth
 from ..haze.target import Target
 from ..images.pixels import Array, reduced
@@ -28,15 +29,33 @@ CACHE_BYTES = 3 * 10**9  # holds the project's own training photos
 _MAP_UNIT = 2**14  # depth and sky are kept as 16-bit integers, which halves their size
 
 
-def read_item(item: Item, longest: int) -> tuple[Array, Array]:
+def read_item(item: Item, longest: int | None) -> tuple[Array, Array]:
     """The clear photo and its partner, the hazy twin or the depth and sky maps, at most `longest` pixels long."""
     if item.hazy:
-        hazy, clear = read_pair(item)
-        return reduced(clear, longest), reduced(hazy, longest)
-    clear, maps = read_scene(item)
-    if not (item.depth or item.sky):
-        maps = maps[:1, :1]  # one pixel is enough to say "unknown"
-    return reduced(clear, longest), reduced((maps * _MAP_UNIT).astype(np.int16), longest)
+        partner, clear = read_pair(item)
+    else:
+        clear, maps = read_scene(item)
+        if not (item.depth or item.sky):
+            maps = maps[:1, :1]  # one pixel is enough to say "unknown"
+        partner = (maps * _MAP_UNIT).astype(np.int16)
+    if longest is None:
+        return clear, partner
+    return reduced(clear, longest), reduced(partner, longest)
+
+
+def _native_crop(pixels: Array, place: Array, size: int) -> Array:
+    """A square whose corner is at this share of the room that there is."""
+    top, left = (place * np.maximum(np.array(pixels.shape[:2]) - size + 1, 1)).astype(int)
+    crop = pixels[top : top + size, left : left + size]
+    return np.pad(crop, [(0, size - crop.shape[0]), (0, size - crop.shape[1]), (0, 0)], "symmetric")
+
+
+def _with_both_partners(clear: Array, partner: Array) -> list[Array]:
+    """A row of a mixed batch: the clear photo, its maps, its hazy twin, and 1 if it has that twin."""
+    if partner.dtype == np.uint8:
+        unknown = np.full((*clear.shape[:2], 2), -_MAP_UNIT, np.int16)
+        return [clear, unknown, partner, np.ones(1, np.uint8)]
+    return [clear, partner, clear, np.zeros(1, np.uint8)]
 
 
 def _cache_share() -> int:
@@ -49,7 +68,7 @@ def _cache_share() -> int:
 class Batches(Dataset[list[Tensor]]):
     """Random square views: item `n` is batch `n`, channels last. Every photo comes once an epoch.
 
-    A view covers a share of each side between `zoom` and 1, and is resized to `size`.
+    A view covers a share of each side between `zoom` and 1, and is resized to `size`. A `native` one is only cut.
     """
 
     items: Sequence[Item]
@@ -58,22 +77,32 @@ class Batches(Dataset[list[Tensor]]):
     zoom: float = 1.0
     seed: int = 0
     rows: tuple[int, int] = (0, sys.maxsize)  # the part of each batch that this process reads
+    native: bool = False
     _cache: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     _cached_bytes: int = 0
+
+    @cached_property
+    def _mixed(self) -> bool:
+        return len({item.hazy is None for item in self.items}) > 1
 
     def _photo(self, index: int) -> tuple[Array, Array]:
         if index in self._cache:
             return self._cache[index]
-        arrays = read_item(self.items[index], max(640, 2 * self.size))
+        arrays = read_item(self.items[index], None if self.native else max(640, 2 * self.size))
         if self._cached_bytes < _cache_share():
             self._cache[index] = arrays
             self._cached_bytes += sum(array.nbytes for array in arrays)
         return arrays
 
-    def _view(self, pixels: Array, box: Array, flip: bool) -> Array:
-        top, left, bottom, right = (box * (pixels.shape[:2] * 2)).astype(int)
-        crop = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
-        view = cv2.resize(crop, (self.size, self.size))
+    def _view(self, pixels: Array, place: Array, sides: Array, flip: bool) -> Array:
+        if self.native:
+            view = _native_crop(pixels, place, self.size)
+        else:
+            corner = place * (1 - sides)
+            top, left = (corner * pixels.shape[:2]).astype(int)
+            bottom, right = ((corner + sides) * pixels.shape[:2]).astype(int)
+            crop = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
+            view = cv2.resize(crop, (self.size, self.size))
         return cv2.flip(view, 1) if flip else view
 
     def __getitem__(self, step: int) -> list[Tensor]:
@@ -83,11 +112,11 @@ class Batches(Dataset[list[Tensor]]):
         views = []
         for row, (epoch, place) in enumerate(zip(epochs, places, strict=True)):
             sides = np.minimum(random.uniform(self.zoom, 1) * random.uniform(1, 1.25, 2), 1)
-            corner = random.random(2) * (1 - sides)
-            box = np.concatenate([corner, corner + sides])
+            corner = random.random(2)
             flip = random.random() < 0.5
             if self.rows[0] <= row < self.rows[1]:
-                views.append([self._view(each, box, flip) for each in self._photo(order[epoch][place])])
+                view = [self._view(each, corner, sides, flip) for each in self._photo(order[epoch][place])]
+                views.append(_with_both_partners(*view) if self._mixed else view)
         return [torch.from_numpy(np.stack(each)) for each in zip(*views, strict=True)]
 
 # %% ../../nbs/library/05_data/03_batches.ipynb #2ce91f5e
@@ -97,8 +126,21 @@ def recolour(clear: Tensor, dice: Dice) -> Tensor:
     return quantise(torch.lerp(luma(toned), toned, dice.uniform(0.75, 1.2)))
 
 
+def _mixed_pair(batch: Sequence[Tensor], haze: str, seed: int, recoloured: bool) -> tuple[Tensor, Target]:
+    clear, maps, twins, is_paired = batch
+    hazy, target = to_pair([clear, maps], haze, seed, recoloured=recoloured)
+    rows = rows_where(is_paired)
+    own_haze, own_target = to_pair([clear[rows], twins[rows]], haze, seed)
+    hazy = hazy.index_copy(0, rows, own_haze)
+    target = target.each(Tensor.clone)  # a recipe may return one tensor twice
+    target.put(rows, own_target)
+    return hazy, target
+
+
 def to_pair(batch: Sequence[Tensor], haze: str, seed: int, *, recoloured: bool = False) -> tuple[Tensor, Target]:
     """The network's input and target for a batch, hazed by the recipe `haze` unless it came in pairs."""
+    if len(batch) > 2:
+        return _mixed_pair(batch, haze, seed, recoloured)
     clear, partner = (each.permute(0, 3, 1, 2).contiguous() for each in batch)
     clear = clear / 255
     if partner.dtype == torch.uint8:

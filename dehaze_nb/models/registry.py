@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 # %% auto #0
-__all__ = ['ARCHITECTURES', 'Architecture', 'OwnArchitecture', 'register', 'architecture_of', 'full_options', 'build_model']
+__all__ = ['ARCHITECTURES', 'Architecture', 'OwnArchitecture', 'imported', 'register', 'architecture_of', 'full_options',
+           'build_model']
 
 # %% ../../nbs/library/07_models/01_registry.ipynb #186f4905
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ class OwnArchitecture(Architecture):
         return {"layers": _short_hash(shapes), "code": own_code(network)}
 
 # %% ../../nbs/library/07_models/01_registry.ipynb #002d2ff6
-def _imported(name: str) -> Any:
+def imported(name: str) -> Any:
+    """What a user named as `package.module:name`. The module may lie in the working folder."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
@@ -195,7 +197,7 @@ def register(network: Any) -> str:
         return name
     if network not in ARCHITECTURES and OWN_NAME.fullmatch(network):
         parts = OwnName.of(network)
-        _, make = _maker(_imported(parts.path), network)
+        _, make = _maker(imported(parts.path), network)
         if parts.positional or parts.keywords:
             make = partial(make, *parts.positional, **parts.keywords)
             try:

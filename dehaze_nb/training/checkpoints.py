@@ -18,6 +18,7 @@ from torch import nn
 
 from ..images.files import DehazeError, atomic
 from ..models.registry import ARCHITECTURES
+from .own_losses import is_own
 from .settings import Settings, from_release_0_3
 
 # %% ../../nbs/library/11_training/05_checkpoints.ipynb #dea2e5de
@@ -68,8 +69,8 @@ def settings_of_old_run(folder: Path) -> Settings | None:
     """The settings of the run in this folder, if release 0.3 began it. No preset of today may match them."""
     path = folder / "checkpoint.pt"
     run = _read(path)["run"] if path.exists() else {}
-    if not run.get("begun by 0.3") or run["architecture"] not in ARCHITECTURES:
-        return None
+    if not run.get("begun by 0.3") or run["architecture"] not in ARCHITECTURES or is_own(run.get("loss", "")):
+        return None  # 0.3 knew no one's own code, and a file never chooses the code that runs
     return Settings(**{each.name: run[each.name] for each in fields(Settings) if each.name in run})
 
 

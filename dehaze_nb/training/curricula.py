@@ -16,6 +16,7 @@ from ..haze.target import Target
 from ..models.baselines.dehazenet import transmission_loss
 from ..models.registry import architecture_of
 from .losses import LOSSES
+from .own_losses import OwnLoss, is_own
 from .swift_lessons import swift_loss, teach
 
 # %% ../../nbs/library/11_training/10_curricula.ipynb #9acedbcc
@@ -65,9 +66,10 @@ def objective_of(architecture: str, loss: str) -> Objective:
     if special := curriculum_of(architecture).losses.get(loss):
         return special.objective
     run = architecture_of(architecture).run
+    between = OwnLoss(loss) if is_own(loss) else LOSSES[loss]
 
     def compare(network: Callable[..., Tensor], target: Target, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         result = run(network, *inputs)
-        return LOSSES[loss](result, target.colours), result
+        return between(result, target.colours), result
 
     return compare

@@ -93,7 +93,9 @@ def feed(
     accelerator, device = process
     share = settings.batch_size // accelerator.num_processes
     rows = (share * accelerator.process_index, share * (accelerator.process_index + 1))
-    batches = Batches(items, settings.batch_size, settings.size, settings.zoom, settings.seed, rows)
+    batches = Batches(
+        items, settings.batch_size, settings.size, settings.zoom, settings.seed, rows, settings.native_crops
+    )
 
     def prepared(batch: Sequence[Tensor], step: int) -> list[Any]:
         with process.current():  # a new thread starts on GPU 0

@@ -15,6 +15,7 @@ from ..models.registry import architecture_of, full_options, register
 from ..scoring.protocols import FULL_SIZE, PROTOCOLS
 from .curricula import curriculum_of
 from .losses import LOSSES
+from .own_losses import is_own, loss_name
 from ..weights_file import ADDED_OPTIONS
 
 # %% ../../nbs/library/11_training/03_settings.ipynb #d63b7b95
@@ -34,7 +35,7 @@ def _check(settings: "Schedule", choices: dict[str, tuple[str, ...]], rules: lis
 class Schedule:
     """How a network is optimised. The budget is one of `steps`, `epochs` and `minutes`."""
 
-    optimiser: str = "muon"
+    optimiser: str = "muon"  # adam and adamw are one: the weight decay is always decoupled
     rate: float = 3e-3
     schedule: str = "linear"
     weight_decay: float = 0.0
@@ -52,7 +53,7 @@ class Schedule:
             (min(self.rate, self.batch_size, self.validations) > 0, "rate, batch_size and validations must be above 0"),
             (min(self.seed, self.weight_decay) >= 0, "seed and weight_decay cannot be negative"),
         ]
-        _check(self, {"optimiser": ("muon", "adam"), "schedule": ("linear", "cosine", "constant")}, rules)
+        _check(self, {"optimiser": ("muon", "adam", "adamw"), "schedule": ("linear", "cosine", "constant")}, rules)
 
 # %% ../../nbs/library/11_training/03_settings.ipynb #b3aa04f6
 @dataclass(frozen=True)
@@ -64,16 +65,20 @@ class Settings(Schedule):
     haze: str = "outdoor"  # how clear photos are hazed; pairs are used as they are
     estimate_depth: bool = False  # for photos with no depth map, in place of the random prior
     subset: str = ""  # of the project's own photos; "mgfnet" is the 800 of that paper's tables
-    loss: str = "mae"
+    loss: Any = "mae"  # a name; a loss of your own may be given as a function or a module, and is then named
     size: int = 256  # photos are resized to this square
     zoom: float = 1.0  # after a random crop to at least this share of each side
     recolour: bool = False  # vary the clear photos' tones, so that a long run cannot learn them by heart
     overlays: float = 0.0  # the share of pictures that get a border, a clock or the like
     patch: int = 0  # if set, the network sees one square of this size from each hazed photo
     protocol: str = FULL_SIZE  # by which each pair is prepared, before any patch is cut, and validated
+    native_crops: bool = False  # cut the squares of `size` at the photos' own resolution, with no resizing or zoom
+    ema: float = 0.0  # if set, validate and keep a moving average of the weights, with this decay
+    rehaze: bool = False  # leave out the hazy side of pairs, and haze their clear side afresh
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "architecture", register(self.architecture))
+        object.__setattr__(self, "loss", loss_name(self.loss))
         full_options(self.architecture, **self.options)
         special_losses = curriculum_of(self.architecture).losses
         full_size_only = self.loss in special_losses and special_losses[self.loss].full_size_only
@@ -84,8 +89,12 @@ class Settings(Schedule):
             (self.protocol == FULL_SIZE or not full_size_only, f"{self.protocol} needs another loss, such as psnr"),
             (0 < self.zoom <= 1, "zoom must be above 0 and at most 1"),
             (0 <= self.overlays <= 1, "overlays must be from 0 to 1"),
+            (0 <= self.ema < 1, "ema must be from 0 to below 1, such as 0.999"),
+            (self.protocol == FULL_SIZE or not self.native_crops, f"{self.protocol} resizes, so no crop is native"),
         ]
-        choices = {"haze": tuple(RECIPES), "loss": (*LOSSES, *special_losses), "protocol": tuple(PROTOCOLS)}
+        choices = {"haze": tuple(RECIPES), "protocol": tuple(PROTOCOLS)}
+        if not is_own(self.loss):
+            choices["loss"] = (*LOSSES, *special_losses, "package.module:function")
         _check(self, choices | {"subset": ("", "mgfnet")}, rules)
         super().__post_init__()
 
@@ -96,6 +105,8 @@ class Settings(Schedule):
         """
         if "architecture" in changes:
             changes["architecture"] = register(changes["architecture"])
+        if "loss" in changes:
+            changes["loss"] = loss_name(changes["loss"])
         if changes.get("architecture", self.architecture) != self.architecture:
             special = curriculum_of(self.architecture).losses.get(self.loss)
             changes = {"options": {}, "loss": special.nearest if special else self.loss} | changes

@@ -30,6 +30,7 @@ from .checkpoints import Checkpoint
 from .curricula import curriculum_of, objective_of
 from .feeding import Lessons, feed
 from .loop import Learner, fit
+from .own_losses import OwnLoss, is_own
 from .presets import stages_of_run
 from .processes import Process
 from .settings import Settings
@@ -90,6 +91,10 @@ def _warn_if_foggy(items: Sequence[Item], folder: Path) -> None:
         )
 
 # %% ../../nbs/library/11_training/09_trainer.ipynb #29a4fb36
+def _clear_sides(items: Sequence[Item]) -> list[Item]:
+    return list(dict.fromkeys(replace(item, hazy=None) for item in items))
+
+
 @dataclass(frozen=True)
 class _Session:
     """What the stages of one call of `train` share."""
@@ -104,9 +109,9 @@ class _Session:
     def items(self, settings: Settings) -> tuple[list[Item], list[Item]]:
         """The items to train on, and those to validate on."""
         items, held_out = training_split(self.data, subset=settings.subset)
-        if len({item.hazy is None for item in items + held_out}) > 1:
-            logging.getLogger("dehaze_nb").warning("some sets have no hazy twins, so all clear photos are hazed afresh")
-            items, held_out = ([*dict.fromkeys(replace(i, hazy=None) for i in part)] for part in (items, held_out))
+        if settings.rehaze:
+            items = _clear_sides(items)
+            held_out = _clear_sides(held_out)
         if settings.estimate_depth:
             with self.process.accelerator.local_main_process_first():
                 items, held_out = (with_depth(each, quiet=self.quiet) for each in (items, held_out))
@@ -126,6 +131,7 @@ class _Session:
             bf16=self.bf16,
             compiled=self.compiled,
             channels_last=architecture_of(settings.architecture).channels_last,
+            ema=settings.ema,
         )
 
 # %% ../../nbs/library/11_training/09_trainer.ipynb #7fbc94d4
@@ -140,6 +146,8 @@ def _train_stage(
         "fog": _footage_fingerprint(footage),
         **architecture_of(settings.architecture).fingerprints(learner.model),
     }
+    if is_own(settings.loss):
+        facts["loss code"] = OwnLoss(settings.loss).fingerprint()
     shipped = start if start in methods() else None
     checkpoint = Checkpoint(folder / "checkpoint.pt", asdict(settings) | facts | {"start name": shipped}, learner.parts)
     # An upgrade may have replaced shipped weights, so for those the checkpoint's own account of its start is kept.
@@ -148,9 +156,11 @@ def _train_stage(
     facts |= {"items": len(items), "device": learner.device.type, "bf16": learner.bf16, "torch": str(torch.__version__)}
 
     def validated() -> str:
-        score = validate(learner.model, held_out, settings.haze, learner.device, settings.protocol)
+        score = validate(
+            learner.trained, held_out, settings.haze, learner.device, settings.protocol, native=settings.native_crops
+        )
         progress.validated(score)
-        write_run(folder, learner.model, settings, progress, facts)
+        write_run(folder, learner.trained, settings, progress, facts)
         return f"validation {score:.2f} dB"
 
     lessons = _lessons(settings, start, footage, learner.device)

@@ -19,6 +19,7 @@ from torch import nn
 from ..data.batches import read_item, to_pair
 from ..data.datasets import Item
 from ..images.files import atomic
+from ..images.pixels import Array
 from ..images.tensors import quantise
 from ..models.own import on_any_size
 from ..scoring.metrics import psnr
@@ -34,16 +35,28 @@ _BEST_PSNR = 50  # or one clear photo that comes back unchanged would decide the
 _FIRST_SEED = 2**31  # beyond those of training
 
 
+def _middle(pixels: Array) -> Array:
+    top, left = (max(side - _LONGEST_SIDE, 0) // 2 for side in pixels.shape[:2])
+    return pixels[top : top + _LONGEST_SIDE, left : left + _LONGEST_SIDE]
+
+
 @torch.no_grad()
 def validate(
-    model: nn.Module, items: Sequence[Item], haze: str, device: torch.device, protocol: str = FULL_SIZE
+    model: nn.Module,
+    items: Sequence[Item],
+    haze: str,
+    device: torch.device,
+    protocol: str = FULL_SIZE,
+    *,
+    native: bool = False,
 ) -> float:
-    """Mean PSNR of the model on validation items."""
+    """Mean PSNR of the model on validation items. A large photo is reduced or, if `native`, cut down to its middle."""
     model.eval()
     prepare = PROTOCOLS[protocol]
     values = []
     for seed, item in enumerate(items[:: math.ceil(len(items) / _MOST_PHOTOS)], _FIRST_SEED):
-        clear, partner = (torch.tensor(each, device=device)[None] for each in read_item(item, _LONGEST_SIDE))
+        arrays = map(_middle, read_item(item, None)) if native else read_item(item, _LONGEST_SIDE)
+        clear, partner = (torch.tensor(each, device=device)[None] for each in arrays)
         hazy, target = to_pair([clear, partner.expand(*clear.shape[:3], -1)], haze, seed)
         result = on_any_size(model, prepare.hazy(hazy))
         values.append(psnr(quantise(result), quantise(prepare.clear(target.colours))).clamp_max(_BEST_PSNR))
