@@ -45,8 +45,9 @@ horizon: $(READY)  ## retrain the horizon detector in place; needs `dehaze-nb da
 results: $(READY)  ## after changing a table in results/
 	$(BIN)/python -c "from dehaze_nb.papers.pages import write_pages; write_pages()"
 
-keep: $(READY)  ## store the cpu and smoke runs of out/ in results/, and show them in the notebooks and the manual
-	$(BIN)/python -c "from pathlib import Path; from dehaze_nb.papers.witness import keep; keep(Path('out'))"
+# make keep PROFILE=gpu [NAMES="mgfnet/table5 swift"]
+keep: $(READY)  ## store the results of out/PROFILE in the repository, and show them in the notebooks and the manual
+	$(BIN)/python -c "import sys, pathlib, dehaze_nb.papers.keeping as k; print(*k.keep(pathlib.Path('out/$(PROFILE)'), sys.argv[1:]))" $(NAMES)
 	$(MAKE) results
 
 gallery: $(READY)  ## after changing Swift: the pictures of the gallery and the README

@@ -166,4 +166,4 @@ def test_the_command_states_size_and_terms_and_asks_for_the_listed_originals(cli
 
 def test_reproduce_names_the_command(cli):
     done = cli("reproduce", "agnet/table7", "--profile", "cpu", "--data", "d", status=1)
-    assert "run: dehaze-nb data test/hsts train/outdoor --data d" in done.stderr
+    assert "run: dehaze-nb data published test/hsts train/outdoor --data d" in done.stderr

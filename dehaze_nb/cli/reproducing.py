@@ -24,21 +24,40 @@ def reproduce(
         list[str] | None,
         Option("--model", "-m", help="A method of your own, for a row in the comparisons. Repeatable."),
     ] = None,
-    settings: Annotated[list[str] | None, Option("--set", help="NAME=VALUE, such as seed=1 or bf16=true.")] = None,
-    jobs: Annotated[int | None, Option(min=1, help="Runs at a time. Default: one a GPU, or one a core.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the data, estimate the time and stop.")] = False,
+    settings: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE, such as seeds=1 or whole_sots=true.")
+    ] = None,
+    jobs: Annotated[int | None, Option(min=1, help="Runs at a time. Default: as many as fit.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check everything, estimate the time and stop.")] = False,
+    timed: Annotated[bool, Option("--estimate/--no-estimate", help="Time a few steps of each kind of run.")] = True,
     data: Data = None,
 ) -> None:
     """Regenerate the papers' tables and figures. The same command resumes."""
-    from dehaze_nb.papers.catalogue import Batch
+    from dehaze_nb.papers.batch import Batch
+    from dehaze_nb.papers.estimate import estimate, in_words, untrained
     from dehaze_nb.papers.reproduce import run_batch
+    from dehaze_nb.papers.workers import worker_count
 
     parameters: dict[str, Any] = {"profile": profile, "output": str(output), "data": str(data or "")}
-    parameters |= {"own": own} if own else {}
-    batch = Batch(names or [], parameters | dict(map(setting, settings or [])) | ({"steps": steps} if steps else {}))
-    typer.echo(batch.estimate())
+    if own:
+        parameters["own"] = own
+    parameters.update(map(setting, settings or []))
+    if steps:
+        parameters["steps"] = steps
+    batch = Batch(names or [], parameters)
+    count = jobs or worker_count(batch.experiment.profile)
+    runs = len(untrained(batch))
+    typer.echo(f"{len(batch.parameters)} notebooks, {runs} training runs to do, {count} at a time")
+    if timed and runs and not batch.experiment.smoke:
+        typer.echo("Timing a few steps of each kind of run...")
+        typer.echo(f"Training and scoring them will take about {in_words(estimate(batch, count))} on this machine")
+    if dry_run:
+        return
     failures = 0
-    for name, error in [] if dry_run else run_batch(batch, jobs):
-        typer.echo(f"{name}: {'FAILED: ' + error if error else 'done'}", err=bool(error))
-        failures += bool(error)
+    for name, error in run_batch(batch, count):
+        if error:
+            typer.echo(f"{name}: FAILED: {error}", err=True)
+            failures += 1
+        else:
+            typer.echo(f"{name}: done")
     raise typer.Exit(1 if failures else 0)
