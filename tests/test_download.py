@@ -13,13 +13,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote
 
+import numpy as np
+import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
-from dehaze_nb import DehazeError
+from dehaze_nb import DehazeError, build_model
 from dehaze_nb.data.download import THREADS, UNFINISHED, download, require
 from dehaze_nb.data.lists import read_rows
-from dehaze_nb.data.sources import ListedFile, select_sources
+from dehaze_nb.data.sources import ListedFile, data_folder, select_sources
+from dehaze_nb.models.published import PUBLISHED
 
 
 @pytest.fixture
@@ -53,18 +57,26 @@ def server():
         running.shutdown()
 
 
+def png(image):
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
 def offer(server, name, *first, step="resize-q90", group="test/hsts"):
-    Image.new("RGB", (40, 30), "teal").save(buffer := io.BytesIO(), "PNG")
-    content, path = buffer.getvalue(), f"a folder/{name} #1%.png"
+    return serve(server, f"{group}/hazy/{name}.jpg", png(Image.new("RGB", (40, 30), "teal")), *first, step=step)
+
+
+def serve(server, file, content, *first, step="copy", size=(20, 15)):
+    """The row of a file whose original the server has, after the `first` answers."""
+    path = f"a folder/{file} #1%.png"
     server.answers[f"/someone/photos/c0ffee/{path}"] = [*first, (200, content)]
     digest = hashlib.sha256(content).hexdigest()
-    return ListedFile(
-        f"{group}/hazy/{name}.jpg", "someone/photos", "c0ffee", path, digest, len(content), (20, 15), step
-    )
+    return ListedFile(file, "someone/photos", "c0ffee", path, digest, len(content), size, step)
 
 
 def write_list(folder, sources):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     rows = [[*astuple(each)[:6], *each.size, each.step] for each in sources]
     header = "file,repository,commit,path,sha256,bytes,width,height,step"
     (folder / "sources.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
@@ -164,6 +176,45 @@ def test_the_command_states_size_and_terms_and_asks_for_the_listed_originals(cli
     )
 
 
-def test_reproduce_names_the_command(cli):
-    done = cli("reproduce", "agnet/table7", "--profile", "cpu", "--data", "d", status=1)
-    assert "run: dehaze-nb data published test/hsts train/outdoor --data d" in done.stderr
+def test_reproduce_names_the_command(command):
+    printed = command("reproduce", "agnet/table7", "--profile", "cpu", "--data", "d", status=1)
+    assert "run: dehaze-nb data published test/hsts train/outdoor --data d" in printed.err
+
+
+def made_up_sets(server):
+    """What `agnet/table7` needs: blotchy pictures, and untrained weights in place of the authors'."""
+    random = np.random.default_rng(0)
+    photos = [Image.fromarray(random.integers(0, 256, (6, 8, 3), np.uint8)).resize((160, 120)) for _ in range(9)]
+    rows = []
+    for name, photo in zip("abcdef", photos[:6], strict=True):
+        rows.append(serve(server, f"train/outdoor/clear/{name}.jpg", png(photo), step="resize-q90", size=(128, 96)))
+    for number, photo in enumerate(photos[6:]):
+        hazy = Image.blend(photo, Image.new("RGB", photo.size, "gainsboro"), 0.3 + 0.1 * number)
+        rows.append(serve(server, f"test/hsts/clear/{number}.png", png(photo)))
+        rows.append(serve(server, f"test/hsts/hazy/{number}.png", png(hazy)))
+    for published in PUBLISHED.values():
+        buffer = io.BytesIO()
+        torch.save(build_model(published.architecture).state_dict(), buffer)
+        rows.append(serve(server, f"published/{published.file}", buffer.getvalue()))
+    return rows
+
+
+@pytest.mark.slow
+def test_an_outsider_goes_from_an_empty_cache_to_a_table_with_their_own_network(cli, server, tmp_path, monkeypatch):
+    monkeypatch.delenv("DEHAZE_DATA", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write_list(data_folder(), made_up_sets(server))
+    (tmp_path / "mine.py").write_text("import torch\n\ndef Net():\n    return torch.nn.Conv2d(3, 3, 1)\n")
+    reproduce = ["reproduce", "agnet/table7", "--profile", "cpu", "--steps", 2, "--set", "seeds=1", "--jobs", 1]
+    reproduce += ["-m", "Mine=mine:Net"]
+
+    advice = cli(*reproduce, status=1).stderr.partition("run: dehaze-nb ")[2].split()
+    assert advice == ["data", "published", "test/hsts", "train/outdoor"]
+    cli(*advice, "--mirror", server.url)
+    cli(*reproduce)
+
+    table = pd.read_csv(tmp_path / "out/cpu/agnet/table7.csv", index_col="method")
+    assert table.psnr["Mine"] > 0 and table.samples["Mine"] == table.samples["agnet"]
+    assert table.psnr.filter(like="LKD").notna().any()
+    assert "no evidence" not in (tmp_path / "out/cpu/agnet/table7.md").read_text()

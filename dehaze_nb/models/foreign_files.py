@@ -58,7 +58,7 @@ def _flattened(content: object, prefix: str = "", depth: int = 0) -> dict[str, T
         return {prefix.removesuffix("."): content.detach()}
     if isinstance(content, list | tuple):
         content = dict(enumerate(content))
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     if isinstance(content, Mapping) and depth < _DEEPEST:
         for key, inner in content.items():
             tensors |= _flattened(inner, f"{prefix}{key}.", depth + 1)

@@ -23,8 +23,9 @@ INSPECTED = ("swift", "agnet", "mgfnet")
 
 
 def _stretched(label: str, values: Tensor) -> dict[str, Tensor]:
-    low, high = values.mean(1).aminmax()
-    return {f"{label}, {low:.2f} to {high:.2f}": (values.mean(1, keepdim=True) - low) / (high - low + 1e-6)}
+    mean = values.mean(1, keepdim=True)
+    low, high = mean.aminmax()
+    return {f"{label}, {low:.2f} to {high:.2f}": (mean - low) / (high - low + 1e-6)}
 
 
 @torch.no_grad()
@@ -34,7 +35,8 @@ def inner_maps(name: str, network: Any, image: Tensor) -> dict[str, Tensor]:
     pattern = r"level\d\.gate|branches\.[12]\.block1\.body\.3|fusion\.gate"  # only these inputs are kept in memory
     watched = [module for path, module in network.named_modules() if re.fullmatch(pattern, path)]
     hooks = [module.register_forward_pre_hook(seen.__setitem__) for module in watched]
-    result, maps = network(image), {}
+    result = network(image)
+    maps = {}
     for hook in hooks:
         hook.remove()
     if name == "swift":

@@ -26,7 +26,7 @@ def _tensors_in(returned: object, place: tuple[Any, ...] = ()) -> dict[tuple[Any
         returned = dict(enumerate(returned))
     if not isinstance(returned, Mapping):
         return {place: returned} if hasattr(returned, "shape") else {}
-    found = {}
+    found: dict[tuple[Any, ...], Any] = {}
     for key, inner in returned.items():
         found |= _tensors_in(inner, (*place, key))
     return found

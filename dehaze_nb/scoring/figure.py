@@ -31,7 +31,7 @@ _SEARCH_SIDE = 64  # the search is on pictures of this size, where the grain of 
 
 def telling_box(pictures: Sequence[Image.Image]) -> tuple[int, int, int, int]:
     """The box, a quarter as wide and as high as the pictures, in which their details differ most."""
-    small = np.stack([each.resize((_SEARCH_SIDE, _SEARCH_SIDE), Image.Resampling.BOX) for each in pictures])
+    small = np.stack([np.asarray(each.resize((_SEARCH_SIDE, _SEARCH_SIDE), Image.Resampling.BOX)) for each in pictures])
     side = _SEARCH_SIDE // _ZOOM
     details = small - uniform_filter(small.astype(float), (1, side, side, 1))  # a cast shows without enlarging
     windows = np.lib.stride_tricks.sliding_window_view(details.std(0).sum(2), (side, side)).sum((2, 3))

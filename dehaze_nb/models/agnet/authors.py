@@ -52,7 +52,7 @@ class AuthorsAGNet(AGNet):
     def __init__(self, *, scaled: bool = True) -> None:
         super().__init__(joint=True)
         self.colours = _PlainColours(scaled=scaled)
-        self.pyramid = _Pyramid(self.block3.shortcut.out_channels)
+        self.pyramid = _Pyramid(self.level2.up.in_channels)
 
     def finish(self, restored: Tensor) -> Tensor:
         return restored.sigmoid()

@@ -61,8 +61,8 @@ class _Block(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = features + self.places(features)
-        change: Tensor = self.channels(features)
-        return features + change
+        mixed: Tensor = features + self.channels(features)
+        return mixed
 
 # %% ../../../nbs/library/07_models/05_baselines/08_lkd.ipynb #c5afa929
 class _Up(nn.Module):
