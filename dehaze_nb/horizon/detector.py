@@ -94,8 +94,9 @@ def along(fine: Array, line: Horizon, distances: Array) -> Array:
     columns = fine.shape[1]
     places = 2 * (np.linspace(line.y_left, line.y_right, columns) + distances[:, None]) + 0.5
     places = places.clip(0, 2 * ROWS - 1.001)
-    first = places.astype(int) * columns + np.arange(columns)
-    share = (places % 1).astype(np.float32)[..., None]
+    rows = places.astype(int)
+    first = rows * columns + np.arange(columns)
+    share = (places - rows).astype(np.float32)[..., None]
     flat = fine.reshape(2 * ROWS * columns, -1)
     return np.asarray(flat.take(first, 0) * (1 - share) + flat.take(first + columns, 0) * share)
 

@@ -13,7 +13,7 @@ from . import Horizon
 from .detector import COLUMNS, LEAST_CONFIDENCE, ROWS, SMALLEST, View, along
 from ..images.conversion import Picture, pixels_of
 from ..images.maps import LUMA
-from ..images.pixels import Array, resized
+from ..images.pixels import Array
 
 # %% auto #0
 __all__ = ['HorizonTracker', 'SparingTracker']
@@ -61,7 +61,8 @@ _TRUST = 0.15  # the share of the network's disagreement that is taken up in eac
 
 
 def _is_cut(before: Array, after: Array) -> bool:
-    return bool(np.abs(resized(after - before, (8, 6))).mean() > _CUT)
+    cells = (after - before).reshape(6, -1, after.shape[1]).mean(1).reshape(6, 8, -1).mean(2)
+    return bool(np.abs(cells).mean() > _CUT)
 
 # %% ../../nbs/library/12_horizon/05_tracking.ipynb #066fcf90
 class HorizonTracker:
@@ -132,16 +133,21 @@ class HorizonTracker:
         return view.in_picture(self._line)
 
 # %% ../../nbs/library/12_horizon/05_tracking.ipynb #d0f1df3f
-_CHECK_EVERY = 30  # frames, while there is a line
-_SEARCH_EVERY = 90  # and while there is none, which costs three times as much
-_CUTS_APART = 15  # frames; a camera that swings looks like one cut after another
-_FEW_COLUMNS = 48
+# Frames between two looks of the network.
+_AFTER_CUT = 20  # at the least, since a camera that swings looks like one cut after another
+_WHILE_MOVING = 30  # the errors of the measured motion add up
+_WHILE_STILL = 60
+_WHILE_NONE = 120  # a search costs three looks
+_MOVED = 4  # rows of the grid
+_FEW_COLUMNS = 24
 
 
 def _sampled(luma: Array) -> Array:
     """A few columns of the picture, with two rows for each of the grid's."""
-    columns = luma[:, np.linspace(0, luma.shape[1] - 1, _FEW_COLUMNS).round().astype(int)].astype(np.float32)
-    return resized(columns, (_FEW_COLUMNS, 2 * ROWS))
+    height, width = luma.shape
+    rows = (2 * np.arange(2 * ROWS) + 1) * height // (4 * ROWS)
+    columns = (2 * np.arange(_FEW_COLUMNS) + 1) * width // (2 * _FEW_COLUMNS)
+    return luma[rows[:, None], columns].astype(np.float32)
 
 
 class SparingTracker:
@@ -152,11 +158,15 @@ class SparingTracker:
         self._grey: Array | None = None
         self._age = 0  # frames since the network was asked
         self._changed = False  # since then
+        self._seen: Horizon | None = None  # what it said
 
     def _is_due(self) -> bool:
         if self._changed:
-            return self._age >= _CUTS_APART
-        return self._age >= (_CHECK_EVERY if self._line else _SEARCH_EVERY)
+            return self._age >= _AFTER_CUT
+        if not (self._line and self._seen):
+            return self._age >= _WHILE_NONE
+        moved = max(abs(self._line.y_left - self._seen.y_left), abs(self._line.y_right - self._seen.y_right))
+        return self._age >= (_WHILE_MOVING if moved > _MOVED else _WHILE_STILL)
 
     def _look(self, pixels: Array) -> Horizon | None:
         view = View(pixels)
@@ -181,7 +191,7 @@ class SparingTracker:
             if self._line:
                 self._line = _carried(self._line, before, self._grey)
         if before is None or self._is_due():
-            self._line = self._look(colours())
+            self._line = self._seen = self._look(colours())
             self._age = 0
             self._changed = False
         return self._line.resized((ROWS, COLUMNS), luma.shape) if self._line else None
