@@ -28,6 +28,7 @@ from cameras import (
 
 from dehaze_nb import DehazeError, dehaze_stream
 from dehaze_nb.media import connections, sources
+from dehaze_nb.media.timeline import Timeline
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +102,16 @@ def test_an_outage_keeps_its_length_and_the_sound_its_step(record, name):
     assert abs(heard[np.diff(heard).argmax() + 1] - times[10]) < 0.15
     with av.open(path) as reader:  # a player that ignores the sound's times keeps step too
         assert abs(sum(each.samples for each in reader.decode(audio=0)) / 48000 - times[-1]) < 0.3
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
+def test_a_recording_goes_on_after_an_outage_of_a_day(record, monkeypatch, name):
+    mend = Timeline.mend
+    monkeypatch.setattr(Timeline, "mend", lambda self, packet, now: mend(self, packet, now and now + 86_400))
+    path, _ = record(serve(*[http(at_once(joined(filmed(2, "aac"))))] * 2).url, name)
+    assert sum(frame.time > 86_400 for frame in frames_in(path)) >= 20
+    heard, seconds = tone_in(path)
+    assert seconds > 3.7 and (name == "a.avi" or heard[-1] > 86_400)  # AVI's sound has no times
 
 
 @pytest.mark.parametrize("in_parts", [True, False])

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import datetime
 
@@ -17,8 +18,9 @@ import pytest
 from cameras import RATE, SCENE, filmed, frames_in, http, joined, paced, serve, stay_silent, tone_in
 from PIL import Image
 
-from dehaze_nb import dehaze, dehaze_stream
+from dehaze_nb import DehazeError, dehaze, dehaze_all, dehaze_stream
 from dehaze_nb.media import outputs, sources
+from dehaze_nb.media.runs import Streaming
 
 
 @pytest.fixture
@@ -216,3 +218,25 @@ def test_a_video_file_gets_a_report_too(command, tmp_path):
     (tmp_path / "a.ts").write_bytes(joined(filmed(1)))
     lines = [json.loads(line) for line in command("run", "a.ts", "--report", "-").out.splitlines()]
     assert [each["frame"] for each in lines] == list(range(10)) and lines[0]["level"] > 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scheme", "options"), [("rtsp", {"rtsp_flags": "listen", "listen_timeout": "10"}), ("rtmp", {"listen": "1"})]
+)
+def test_what_is_published_plays_at_the_server(tmp_path, scheme, options):
+    def server():
+        with suppress(DehazeError):  # which says that the camera was lost, at the end
+            dehaze_all(address, tmp_path / "b.mp4", streaming=Streaming(give_up=0, options=options))
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"{scheme}://127.0.0.1:{free.getsockname()[1]}/live/a"
+    (tmp_path / "a.ts").write_bytes(joined(filmed(2, "aac")))
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(server)
+        while not serving.done():
+            with suppress(DehazeError):  # until it listens
+                dehaze_all(tmp_path / "a.ts", address)
+                break
+        serving.result()
+    assert len(frames_in(tmp_path / "b.mp4")) > 10 and tone_in(tmp_path / "b.mp4")[1] > 1.5

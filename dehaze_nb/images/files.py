@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HEIC_SUFFIXES', 'PHOTO_SUFFIXES', 'VIDEO_SUFFIXES', 'RAW_SUFFIXES', 'shown', 'without_passwords', 'DehazeError',
-           'report_left_out', 'atomic', 'clear_parts', 'survey', 'find_photos', 'as_text']
+           'report_left_out', 'atomic', 'new_file', 'clear_parts', 'survey', 'find_photos', 'as_text']
 
 # %% ../../nbs/library/01_images/01_files.ipynb #4c8f4a4a
 import logging
@@ -99,6 +99,15 @@ def atomic(path: Path) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def new_file(path: Path, suffix: str, overwrite: bool) -> Path:
+    """`path`, if it has this suffix and may be written."""
+    if path.suffix.lower() != suffix:
+        raise DehazeError(f"{path}: end the name in {suffix}")
+    if path.exists() and not overwrite:
+        raise DehazeError(f"{path}: exists; pass --overwrite to replace it")
+    return path
 
 
 def clear_parts(folder: Path) -> None:

@@ -179,7 +179,7 @@ def _makers_own(kind: str, names: list[str]) -> list[str]:
 # %% ../../nbs/library/01_images/04_metadata.ipynb #bb809f4d
 _KNOWN_SEGMENTS = (  # by their first bytes. Each is kept, made afresh, or named by `_APPENDED`
     *(b"JFIF\0", b"JFXX\0", b"Exif\0", b"http://ns.adobe.com/", b"ICC_PROFILE\0", b"MPF\0"),
-    *(b"Photoshop 3.0\0", b"Adobe", b"urn:iso:std:iso:ts:21496", b"AVI1"),
+    *(b"Photoshop 3.0\0", b"Adobe", b"urn:iso:std:iso:ts:21496", b"AVI1", b"Ducky"),
 )
 
 

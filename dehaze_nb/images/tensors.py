@@ -62,7 +62,8 @@ def pooled(image: Tensor, cells: int) -> Tensor:
     """The means over a grid of `cells` x `cells`. Unlike PyTorch's adaptive pooling, it takes any size on MPS too."""
 
     def shares(side: int) -> Tensor:
-        places, cell = torch.arange(side, device=image.device), torch.arange(cells, device=image.device)[:, None]
+        places = torch.arange(side, device=image.device)
+        cell = torch.arange(cells, device=image.device)[:, None]
         inside = ((places + 1) * cells > cell * side) & (places * cells < (cell + 1) * side)
         return (inside / inside.sum(1, keepdim=True)).to(image.dtype)
 

@@ -22,7 +22,7 @@ _FULL_PATH = re.compile(r"/(?!/)|[A-Za-z]:[\\/]|\\\\")
 _SIGNS_OF_AN_ADDRESS = re.compile(
     rf"""  ^\W*(\w{{2,}}://|({"|".join(SCHEMES)})(:|//))  # a scheme, perhaps with a slip
          | :.*@                                            # user:password@host
-         | \?.*= | (pass|passwd|password|pwd|token)=       # a password after the host""",
+         | \?.*= | (?<![a-z])(pass\w*|pwd|token)=          # a password after the host""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 

@@ -24,7 +24,7 @@ from .containers import CONTAINERS, Container, container_for, options_for, tags_
 from .names import claim, has_pattern
 from .picture import FrameDehazer, PictureTrack
 from .reports import Report
-from .timeline import delay, seconds_of, time_of
+from .timeline import LONGEST_STEP, delay, seconds_of, time_of
 from .tracks import LONGEST_SILENCE, Tracks
 
 # %% ../../nbs/library/13_media/18_outputs.ipynb #dc15f2a2
@@ -68,7 +68,7 @@ def _open(target: str, container: Container, tags: dict[str, str]) -> Any:
 
 # %% ../../nbs/library/13_media/18_outputs.ipynb #42608bfe
 class Output:
-    """An open target, whose time 0 is the stream's time `zero`. It adds to `left_out` what it cannot keep."""
+    """An open target, whose time 0 is the stream's time `zero`. Its `left_out` names what it cannot keep."""
 
     def __init__(
         self, target: str, connection: Connection, first: av.VideoFrame, dehazer: FrameDehazer, zero: Fraction
@@ -76,13 +76,15 @@ class Output:
         self.target = target
         self.zero = zero
         self.frames = 0
+        self._last: av.VideoFrame | None = None  # kept only for a file
+        self._is_file = not is_stream(target)
         reader = connection.reader
         video = connection.video
         container = _container_for(target, reader)
         tags = {} if connection.returns else tags_of(reader)  # a camera's may repeat its address
         fills = None
         if connection.returns:
-            fills = 0.0 if is_stream(target) else LONGEST_SILENCE  # a player would play the silence, and lag
+            fills = LONGEST_SILENCE if self._is_file else 0.0  # a player would play the silence, and lag
         self.left_out = tags_left_out(container, tags)
         self._writer = _open(target, container, tags)
         self._picture = PictureTrack(
@@ -91,13 +93,22 @@ class Output:
         self._tracks = Tracks(reader, video, self._writer, container, self.left_out, fills=fills)
         self._writer.start_encoding()
 
+    def _hold_picture_until(self, seconds: float) -> None:
+        """Repeat the last frame now and then across a long outage, since a file cannot leap that far."""
+        while self._last and seconds - seconds_of(self._last) > LONGEST_STEP + 1:
+            self._last.pts = round((seconds_of(self._last) + LONGEST_STEP) / self._last.time_base)
+            self._writer.mux(self._picture.out.encode(self._last))
+
     def write_frame(self, frame: av.VideoFrame) -> float:
         """Dehaze and write it, and return its time here."""
         frame.pts = round((seconds_of(frame) - self.zero) / frame.time_base)
         result = self._picture.dehaze(frame)
         seconds = float(seconds_of(result))
         self._writer.mux(self._tracks.keep_up(seconds))
+        self._hold_picture_until(seconds)
         self._writer.mux(self._picture.out.encode(result))
+        if self._is_file:
+            self._last = result
         self.frames += 1
         return seconds
 
@@ -189,12 +200,13 @@ class Recorder:
 
     def write_packet(self, packet: Any) -> None:
         """Write a packet of another track, now or once its file has begun."""
-        self._waiting.append(packet)
         seconds = time_of(packet)
         beyond_cut = self._cuts_video and seconds is not None and seconds >= self._end
-        if self.output and not beyond_cut and len(self._waiting) == 1:
-            self.flush()
-        elif len(self._waiting) > _MOST_WAITING:
+        if self.output and not beyond_cut:
+            self._write(packet)
+            return
+        self._waiting.append(packet)
+        if len(self._waiting) > _MOST_WAITING:
             self._write(self._waiting.popleft())
 
     def flush(self) -> None:

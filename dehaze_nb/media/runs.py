@@ -16,12 +16,12 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from ..images.files import HEIC_SUFFIXES, PHOTO_SUFFIXES, DehazeError
+from ..images.files import HEIC_SUFFIXES, PHOTO_SUFFIXES, DehazeError, new_file
 from .addresses import check_not_address, is_stream, scheme_of
 from .folders import dehaze_files, dehaze_series, is_video
 from .look import Look
 from .names import SEGMENT, has_pattern
-from .plans import check_new, plan
+from .plans import plan
 from .reports import Report
 from ..runtime.inference import DEFAULT_MODEL, Dehazer, loaded
 from ..runtime.methods import Model
@@ -82,7 +82,7 @@ class _Run:
 
     def _check_report(self, *, may_exist: bool = False) -> None:
         if self.report and self.report != "-":
-            check_new(Path(self.report), ".jsonl", self.overwrite or may_exist)
+            new_file(Path(self.report), ".jsonl", self.overwrite or may_exist)
 
     def files(self, inputs: list[Path], output: Path | None) -> None:
         planned = plan(inputs, output)
@@ -95,7 +95,7 @@ class _Run:
             if self.overwrite or not all(map(os.path.exists, (source, target))):
                 due.append((source, target))
             elif len(inputs) == 1 and inputs[0].is_file():
-                check_new(target, target.suffix.lower(), overwrite=False)
+                new_file(target, target.suffix.lower(), overwrite=False)
             else:
                 self.outcome.kept.append(target)
         self.outcome.passed_over = planned.passed_over
@@ -139,7 +139,7 @@ class _Run:
         if not is_stream(target) and not has_pattern(target) and Path(target).exists():
             if source == "-" and os.path.samestat(os.fstat(0), Path(target).stat()):
                 raise DehazeError(f"{target}: is an input, and inputs are never overwritten; choose another output")
-            check_new(Path(target), Path(target).suffix.lower(), self.overwrite)
+            new_file(Path(target), Path(target).suffix.lower(), self.overwrite)
         is_cut = has_pattern(target) or has_pattern(self.report or "")
         if streaming.segment and not is_cut:
             raise DehazeError("--segment needs a time in the output's name, as in -o 'quay-%Y%m%d-%H%M%S.mp4'")

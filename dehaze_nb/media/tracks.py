@@ -16,6 +16,7 @@ import av
 from av.bitstream import BitStreamFilterContext
 
 from .containers import Container, add_tiny_picture, codec_of
+from .timeline import LONGEST_STEP
 
 # %% ../../nbs/library/13_media/05_tracks.ipynb #cfec7b6a
 class Track:
@@ -168,16 +169,24 @@ class CameraSound(Converted):
         self._fills = fills
         self._heard: float | None = None  # the picture's time when sound last came; None if that was just now
 
-    def _silence_until(self, seconds: float) -> Iterator[Any]:
+    def _silence(self, seconds: float) -> Iterator[Any]:
         form = self.out.cctx
-        if seconds - self._end > self._fills:
-            self._end = seconds
-        while (samples := round(min(seconds - self._end, 1) * form.rate)) > 0:
-            silence = av.AudioFrame(form.format.name, form.layout.name, samples)
+        samples = round(seconds * form.rate)
+        for start in range(0, samples, form.rate):
+            silence = av.AudioFrame(form.format.name, form.layout.name, min(form.rate, samples - start))
             silence.rate = form.rate
             for plane in silence.planes:
                 plane.update(bytes(plane.buffer_size))
             yield from self._appended(silence)
+
+    def _silence_until(self, seconds: float) -> Iterator[Any]:
+        if seconds - self._end <= self._fills:
+            yield from self._silence(seconds - self._end)
+            return
+        while self._fills and seconds - self._end > LONGEST_STEP + 1:
+            self._end += LONGEST_STEP
+            yield from self._silence(0.1)  # enough for one packet of any codec
+        self._end = seconds
 
     def _placed(self, frame: Any) -> Iterator[Any]:
         self._heard = None
