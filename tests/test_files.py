@@ -22,7 +22,7 @@ def scene(samples):
 def write_clip(path, scene, frames, codec="libx264", kind="yuv420p", **tags):
     with av.open(path, "w") as writer:
         stream = writer.add_stream(codec, 25)
-        stream.width, stream.height, stream.pix_fmt = *scene.size, kind
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = *scene.size, kind
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
         frame = av.VideoFrame.from_image(scene).reformat(format=kind, **{f"dst_{key}": tags[key] for key in tags})

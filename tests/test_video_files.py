@@ -23,7 +23,8 @@ def clip(form, pixels, *, codec="libx264", kind="yuv420p", sounds=(), options=No
     """Ten frames in 0.4 seconds, as bytes. `prepare` gets the writer and the picture's stream."""
     with av.open(content := io.BytesIO(), "w", form, mux) as writer:
         video = writer.add_stream(codec, 25, options or {}, time_base=Fraction(1, 1000))
-        (video.height, video.width), video.pix_fmt = pixels.shape[:2], kind
+        video.cctx.height, video.cctx.width = pixels.shape[:2]
+        video.cctx.pix_fmt = kind
         tracks = [writer.add_stream(name, 48000, layout=layout) for name, layout in sounds]
         if prepare:
             prepare(writer, video)
@@ -81,7 +82,8 @@ def heard(path):
     ],
 )
 def test_sound_plays_in_every_container(run, rgb, form, source, sound, target):
-    result = run(clip(form, rgb, sounds=[sound], mux={"mpegts_m2ts_mode": "1"}), source, target)
+    mux = {"mpegts_m2ts_mode": "1"} if form == "mpegts" else None
+    result = run(clip(form, rgb, sounds=[sound], mux=mux), source, target)
     seconds, loudest = heard(result)
     assert abs(seconds - 0.4) < 0.08 and 0.1 < loudest < 0.6
     assert len(frames := shown(result)) == 10 and apart(frames[-1], dehaze(rgb)) < 9
@@ -190,7 +192,7 @@ def test_odd_sizes_and_full_colour_become_what_phones_play(run, rgb):
     for codec, kind in [("libx264", "yuv444p"), ("png", "rgb24")]:
         result = run(clip("mov", rgb[:95, :159], codec=codec, kind=kind), ".mov", ".mp4")
         with av.open(result) as reader:
-            assert (reader.streams.video[0].pix_fmt, reader.streams.video[0].profile) == ("yuv420p", "High")
+            assert (reader.streams.video[0].cctx.pix_fmt, reader.streams.video[0].profile) == ("yuv420p", "High")
         assert apart(shown(result)[-1][:95, :159], dehaze(rgb[:95, :159])) < 11
         assert result.read_bytes().index(b"moov") < result.read_bytes().index(b"mdat")
 
@@ -204,7 +206,7 @@ def test_hdr10_keeps_its_depth_its_tags_and_its_mastering_data(run, rgb, target,
     content = clip("mp4", rgb // 2, kind="yuv420p10le", options={"x264-params": light}, prepare=as_hdr)
     with av.open(run(content, ".mp4", target)) as reader:
         frame = next(reader.decode(video=0))
-        assert (reader.streams.video[0].codec.canonical_name, frame.format.name) == (codec, "yuv420p10le")
+        assert (reader.streams.video[0].cctx.codec.canonical_name, frame.format.name) == (codec, "yuv420p10le")
     assert (frame.color_trc, frame.color_primaries) == (16, 9)
     numbers = np.frombuffer(bytes(frame.side_data["MASTERING_DISPLAY_METADATA"]), "int32")[:20]
     expected = [0.68, 0.32, 0.265, 0.69, 0.15, 0.06, 0.3127, 0.329, 0.005, 1000]

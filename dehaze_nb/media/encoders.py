@@ -34,7 +34,6 @@ _HURRIED = {  # for a stream, by the end of the encoder's name: fast, and with n
 }
 _BITS_A_PIXEL = 0.15  # for any other encoder, whose own default may be 200 kbit/s at any size: 9 Mbit/s at 1080p30
 _SMALLEST_HEVC = 64  # pixels; x265 refuses a shorter side
-os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder would print its settings, and has no option against that
 
 
 def is_transparent(frame: av.VideoFrame) -> bool:
@@ -150,6 +149,8 @@ def settings_for(first: av.VideoFrame, rate: float, container: Container, wish: 
         options |= _HURRIED.get(name.rpartition("_")[2], {})
     if container.name == "avi":  # it cannot reorder frames
         options["bf"] = "0"
+    if name == "libsvtav1":
+        os.environ.setdefault("SVT_LOG", "1")  # it would print its settings, and has no option against that
     if takes == "yuva444p10le":
         options["profile"] = "4444"
     if wish.quality is not None:
