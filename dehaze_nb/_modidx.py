@@ -2784,6 +2784,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                             'dehaze_nb/weights_file.py'),
                                         'dehaze_nb.weights_file._checked': ( 'library/weights_file.html#_checked',
                                                                              'dehaze_nb/weights_file.py'),
+                                        'dehaze_nb.weights_file._conventions': ( 'library/weights_file.html#_conventions',
+                                                                                 'dehaze_nb/weights_file.py'),
                                         'dehaze_nb.weights_file._existing': ( 'library/weights_file.html#_existing',
                                                                               'dehaze_nb/weights_file.py'),
                                         'dehaze_nb.weights_file._has_card': ( 'library/weights_file.html#_has_card',

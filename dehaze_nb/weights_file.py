@@ -20,7 +20,7 @@ from safetensors.numpy import save
 from .extras import needing
 from .images.files import DehazeError, atomic
 from .images.pixels import Array
-from .models.own_names import OWN_NAME, OwnName
+from .models.own_names import OWN_NAME, Conventions, OwnName
 from .models.published import PUBLISHED, located
 from .models.registry import ARCHITECTURES, architecture_of, build_model, full_options, register
 
@@ -99,15 +99,20 @@ def _existing(file: str) -> Path:
     return path
 
 
+def _conventions(name: str) -> Conventions:
+    return OwnName.of(name).conventions if OWN_NAME.fullmatch(name) else Conventions()
+
+
 def _read_own(name: str, file: str) -> tuple[Card, dict[str, Array]]:
     path = _existing(file)
     if _has_card(path):
         card, arrays = _read_file(path)
+        if replace(_conventions(card.architecture), key="") != replace(_conventions(name), key=""):
+            raise DehazeError(f"{file}: was trained as {card.architecture}; give the same conventions in its name")
         return replace(card, architecture=name), arrays
     with needing("networks"):
         from dehaze_nb.models.foreign_files import weights_for
-    key = OwnName.of(name).conventions.key if OWN_NAME.fullmatch(name) else ""
-    return Card(name), _arrays(weights_for(build_model(name).state_dict(), path, str(key)))
+    return Card(name), _arrays(weights_for(build_model(name).state_dict(), path, str(_conventions(name).key)))
 
 
 def _read_published(model: str) -> tuple[Card, dict[str, Array]]:

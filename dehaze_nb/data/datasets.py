@@ -187,7 +187,8 @@ def _loose(folder: Path, photos: list[Path]) -> list[Item]:
     if hazy:
         return _pairs(hazy, folder, _index(sorted(set(photos) - set(hazy)), folder))
     if twins := disguised_pair(photos):
-        raise DehazeError(f"{twins[0]} looks like a hazy copy of {twins[1]}; put pairs in hazy/ and clear/")
+        advice = "put pairs in hazy/ and clear/, and keep results out of the set"
+        raise DehazeError(f"{twins[0]} looks like a hazy copy of {twins[1]}; {advice}")
     return [Item(path) for path in photos]
 
 

@@ -59,6 +59,9 @@ class Conventions:
     key: str = ""
 
     def __post_init__(self) -> None:
+        for name in ("range", "mean", "std"):  # so that [0, 1] equals (0, 1)
+            if isinstance(getattr(self, name), list):
+                object.__setattr__(self, name, tuple(getattr(self, name)))
         if not _are_numbers(self.range, 2) or self.range[0] >= self.range[1]:
             raise ValueError("range must be the values of black and white, such as (-1, 1)")
         if str(self.order).lower() not in ("rgb", "bgr"):
