@@ -22,8 +22,8 @@ from ..images.pixels import Array
 
 # %% ../../nbs/library/05_data/10_twins.ipynb #1ed92fbc
 _THUMBNAIL = (48, 48)
-_SAME_SCENE = 0.3  # the edges of unrelated photos correlate by about 0.1 at most
-_WEAKER = 0.9  # the thinnest haze of RESIDE's recipes lets about this much through
+_SAME_SCENE = 0.3  # low enough for dense haze, and well above the chance correlation of unrelated photos
+_WEAKER = 0.9  # thinner haze than this cannot be told from a change of light
 
 
 def _edges(photo: Path) -> Array:
