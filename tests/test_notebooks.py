@@ -1,6 +1,7 @@
 """Every lesson and tutorial runs from top to bottom, with its assertions."""
 
 import multiprocessing
+import os
 import sys
 from pathlib import Path
 
@@ -41,6 +42,7 @@ PRELOADED = [
 
 def run(path):
     multiprocessing.set_start_method(None, force=True)  # the notebook's own workers start as they would for a user
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for the shell cells
     passed, _ = execute(path)
     sys.exit(0 if passed else 1)
 
