@@ -147,7 +147,7 @@ def _sampled(luma: Array) -> Array:
     height, width = luma.shape
     rows = (2 * np.arange(2 * ROWS) + 1) * height // (4 * ROWS)
     columns = (2 * np.arange(_FEW_COLUMNS) + 1) * width // (2 * _FEW_COLUMNS)
-    return luma[rows[:, None], columns].astype(np.float32)
+    return np.asarray(luma[rows[:, None], columns], np.float32)
 
 
 class SparingTracker:
