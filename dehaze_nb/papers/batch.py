@@ -154,11 +154,15 @@ class Batch:
         if not self.experiment.smoke:
             self._check_data()
         for notebook, given in self.parameters.items():
-            self._plan(CATALOGUE[notebook], given.get("own", []))
+            self._plan(self._needs(notebook), given.get("own", []))
         self._check_scorecard()
 
+    def _needs(self, notebook: str) -> Needs:
+        needs = CATALOGUE[notebook]
+        return replace(needs, shows=()) if self.parameters[notebook].get("shipped") else needs
+
     def _check_data(self) -> None:
-        notebooks = [(Experiment.of(name, given), CATALOGUE[name]) for name, given in self.parameters.items()]
+        notebooks = [(Experiment.of(name, given), self._needs(name)) for name, given in self.parameters.items()]
         folders = {folder for experiment, needs in notebooks for folder in _folders(experiment, needs)}
         if self.parameters.get("swift/detection", {}).get("folder"):  # the user's photos take the place of DAWN
             folders.discard("test/dawn")

@@ -67,6 +67,7 @@ class Parameters:
     seeds: int = 0
     whole_sots: bool = False  # score on all 500 pairs of each half of SOTS
     samples: bool = False  # show the sample photos in place of any test set
+    shipped: bool = False  # show the shipped networks in a figure, and train none
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES:
@@ -81,6 +82,7 @@ class Parameters:
         self.data = str(data_folder(str(self.data)))
         self.seeds = self.seeds or (1 if self.smoke else SEEDS)
         self.samples = self.samples or self.smoke
+        self.shipped = self.shipped or self.smoke
         self.folder = Path(str(self.output or CHECKOUT / "out"), self.profile)
 
 # %% ../../nbs/library/15_papers/04_experiments.ipynb #5b2d36a2

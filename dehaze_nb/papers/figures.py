@@ -22,7 +22,7 @@ from ..scoring.metrics import psnr
 # %% ../../nbs/library/15_papers/10_figures.ipynb #1e253d3b
 def shown_weights(experiment: Experiment, run: Run) -> str | Path:
     """The weights that a figure shows for a run."""
-    if not experiment.smoke:
+    if not experiment.shipped:
         return experiment.trained(run)
     experiment.notes.append("The networks are the shipped ones.")
     nearest = {("agnet", "indoor"): "agnet-indoor", ("mgfnet", "outdoor"): "mgfnet-narrow"}

@@ -27,7 +27,7 @@ def _scorecard() -> str:
     parts = []
     for paper, title in [("mgfnet", "MGFNet"), ("agnet", "The attention-gate U-Net")]:
         table = shown.table[shown.table["table"].str.startswith(paper)].dropna(axis="columns", how="all")
-        table = table.drop(columns="seeds").assign(source=table["table"]).drop(columns="table")
+        table = table.assign(source=table["table"]).drop(columns="table")
         linked = re.sub(
             rf"{paper}/table(\d)", rf"[Table \1](../nbs/experiments/{paper}/table\1.ipynb)", markdown(table.round(2))
         )

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..images.files import DehazeError
 from .records import STAND_IN
-from .seeds import by_seed, interval
+from .seeds import by_seed, chance_between_two, interval
 from ..scoring.intervals import bootstrap
 from ..scoring.reports import read_csv
 
@@ -105,14 +105,28 @@ def _quoted_margin(table: pd.DataFrame, claim: Claim) -> float:
     return float(table[column][claim.better] - table[column][claim.worse])
 
 
+_OWN_NETWORK = {"mgfnet/seeds": "proposed", "agnet/seeds": "model 6"}
+
+
+def _borrowed_chance(results: Path, claim: Claim) -> float:
+    """What training adds to the interval of a margin that has one seed, or NaN if that is unknown."""
+    name = f"{Path(claim.table).parent}/seeds"
+    if claim.column != "psnr" or not (results / f"{name}.csv").exists():
+        return math.nan
+    table = _read(results, name).filter(like="psnr, seed")
+    if len(table.columns) < 2:
+        return math.nan
+    return chance_between_two(table.loc[_OWN_NETWORK[name]].to_numpy(float))
+
+
 def _about_quality(results: Path, claim: Claim) -> dict[str, Any]:
     images = _read(results, f"{claim.table}-images", claim.test)
     if "seed" not in images:
-        raise DehazeError(f"{results / claim.table}: names no seeds; run `dehaze-nb reproduce {claim.table}` again")
+        images = images.assign(seed=0)
     better, worse = images.loc[[claim.better]], images.loc[[claim.worse]]
     margins = by_seed(better, claim.column) - by_seed(worse, claim.column)
     seeds = len(margins)
-    bounds = interval(margins, by_seed(better, "scene")[0]) if seeds > 1 else (math.nan, math.nan)
+    bounds = interval(margins, by_seed(better, "scene")[0], _borrowed_chance(results, claim))
     quoted = _quoted_margin(_read(results, claim.table, claim.test), claim)
     text = claim.text.replace(claim.test, better["set"].iloc[0]) if claim.test.startswith("sots") else claim.text
     unit = "points" if claim.column == "found" else "dB"
