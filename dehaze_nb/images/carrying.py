@@ -9,8 +9,9 @@ __all__ = ['working_copy', 'fit_maps', 'carry']
 import cv2
 import numpy as np
 
+from .applying import apply_to_luma, levels_of
 from .filters import local_line
-from .maps import Maps, apply_to_plane
+from .maps import Maps
 from .pixels import Array, full_scale
 
 # %% ../../nbs/library/01_images/11_carrying.ipynb #d4719c93
@@ -37,8 +38,8 @@ def fit_maps(before: Array, after: Array, radius: int = 8) -> tuple[Array, Array
 
 def carry(pixels: Array, gain: Array, offset: Array) -> Array:
     """`(H, W, 3)` pixels after a gain and an offset for each colour, both `(3, h, w)`."""
-    white, planes = full_scale(pixels.dtype), []
-    for plane, own_gain, own_offset in zip(cv2.split(pixels), gain, offset, strict=True):
-        maps = Maps.plain(own_gain[None], offset)
-        planes.append(apply_to_plane(plane, plane, maps, white * own_offset, limits=(0, white), luma=(0, white)))
+    planes = [
+        apply_to_luma(plane, Maps.plain(gain[[c]], offset[[c]]), levels_of(pixels))
+        for c, plane in enumerate(cv2.split(pixels))
+    ]
     return cv2.merge(planes)

@@ -20,8 +20,8 @@ from tqdm.auto import tqdm
 
 from ..horizon import draw_horizon
 from ..horizon.detector import detect_horizon
+from ..images.compiling import CORES
 from ..images.files import VIDEO_SUFFIXES, DehazeError, without_passwords
-from ..images.maps import CORES
 from ..images.photos import Photo, pixel_count, read_photo
 from ..images.saving import write_photo
 from .look import Look

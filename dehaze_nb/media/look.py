@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..images.files import DehazeError
-from ..runtime.inference import check_strength
+from ..runtime.inference import checked_amount
 
 # %% ../../nbs/library/13_media/02_look.ipynb #295485ff
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Look:
     compare: bool = False
     horizon: bool = False
     encoder: Encoder = field(default_factory=Encoder)
+    colour: float = 1.0  # as for `dehaze`
 
     def __post_init__(self) -> None:
-        check_strength(self.strength)
+        checked_amount(self.strength, self.colour)

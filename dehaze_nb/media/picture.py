@@ -53,7 +53,7 @@ class FrameDehazer:
         if not self.look.strength:
             return planes
         maps = upright.each(lambda field: pose.stored(field.transpose(1, 2, 0)).transpose(2, 0, 1))
-        return [*coding.corrected(planes, maps, seen), *planes[3:]]
+        return [*coding.corrected(planes, maps, seen, self.look.colour), *planes[3:]]
 
     def _horizon(self, planes: list[Array], coding: Coding, pose: Pose) -> Horizon | None:
         def colours() -> Array:

@@ -32,7 +32,7 @@ from .outputs import Recorder
 from .picture import FrameDehazer
 from .sources import Receiver
 from .timeline import seconds_of
-from ..runtime.inference import DEFAULT_MODEL, Dehazer, check_strength
+from ..runtime.inference import DEFAULT_MODEL, Dehazer
 from ..runtime.live import VideoDehazer
 from ..runtime.measuring import measure_haze
 from ..runtime.methods import Model
@@ -105,7 +105,7 @@ def dehaze_stream(
     receiver = Receiver(str(source), live=live, give_up=give_up, options=options)
     tracker = HorizonTracker()
     dehazer = VideoDehazer(model)
-    dehazer(np.zeros((16, 16, 3), np.uint8), check_strength(strength))  # so that the first frame need not wait
+    dehazer(np.zeros((16, 16, 3), np.uint8), strength)  # so that the first frame need not wait
     dehazer.reset()
     with closing(receiver.arrivals()) as arrivals:
         for arrival in arrivals:

@@ -13,12 +13,18 @@ import av
 import numpy as np
 
 from ..horizon import Horizon, draw_horizon
+from ..images.applying import apply_to_chroma, apply_to_luma, mixed
 from ..images.conversion import pixels_of
+from ..images.correcting import Levels
 from ..images.encodings import Encoding, encoding_of
-from ..images.maps import LUMA, Maps, apply_to_plane
+from ..images.maps import LUMA, Maps
 from ..images.pixels import Array, full_scale, reduced_planes, resized
 
 # %% ../../nbs/library/13_media/01_yuv.ipynb #5e020477
+_FULL_RANGE = 2  # FFmpeg's number for it
+_CHROMA = 0.6  # about what a chroma plane holds of blue's or red's difference from the luma, in every coding
+_UNCLIPPED = 9  # far beyond any value of an HDR frame's twin
+# The shares of red and blue in the luma, by FFmpeg's number for the colour space.
 _WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 
 
@@ -32,8 +38,10 @@ def planes_of(frame: av.VideoFrame) -> list[Array]:
 
 
 def _at_size_of(chroma: Array, luma: Array) -> Array:
-    step = 1 + (len(chroma) < len(luma))
-    return np.ascontiguousarray(luma[::step, :: 1 + (chroma.shape[1] < luma.shape[1])].reshape(chroma.shape[:2]))
+    """The luma `(h, w)` of each of a chroma plane's pixels."""
+    down = 2 if len(chroma) < len(luma) else 1
+    across = 2 if chroma.shape[1] < luma.shape[1] else 1
+    return np.ascontiguousarray(luma[::down, ::across].reshape(chroma.shape[:2]))
 
 # %% ../../nbs/library/13_media/01_yuv.ipynb #5faad012
 @dataclass(frozen=True)
@@ -50,10 +58,11 @@ class Coding:
     def of(cls, frame: av.VideoFrame) -> "Coding":
         """The coding of a frame. Players take an untagged one as BT.709 from 720 rows up, and so do we."""
         red, blue = _WEIGHTS.get(frame.colorspace, _WEIGHTS[1 if frame.height >= 720 else 5])
-        luma, unit = np.array([red, 1 - red - blue, blue]), 2 ** (frame.format.components[0].bits - 8)
+        luma = np.array([red, 1 - red - blue, blue])
+        unit = 2 ** (frame.format.components[0].bits - 8)
         rows = np.stack([luma, (np.eye(3)[2] - luma) / (2 - 2 * blue), (np.eye(3)[0] - luma) / (2 - 2 * red)])
         encoding = encoding_of(frame.color_trc, frame.color_primaries)
-        if frame.color_range == 2:
+        if frame.color_range == _FULL_RANGE:
             return cls(rows * (256 * unit - 1), np.array([0, 128, 128]) * unit, 0, (256 * unit - 1,) * 3, encoding)
         high = (235 * unit, 240 * unit, 240 * unit)
         return cls(rows * [[219], [224], [224]] * unit, np.array([16, 128, 128]) * unit, 16 * unit, high, encoding)
@@ -69,29 +78,26 @@ class Coding:
         """A float32 sRGB copy, at most `longest` pixels long."""
         return self.decoded(reduced_planes(planes, longest))
 
-    def corrected(self, planes: list[Array], maps: Maps[Array], seen: Array) -> list[Array]:
+    def corrected(self, planes: list[Array], maps: Maps[Array], seen: Array, colour: float = 1.0) -> list[Array]:
         """The three planes after maps that were made for their small RGB copy, `seen`."""
         if self.encoding:
-            return self._corrected_as_twin(self.encoding, planes, maps, seen)
-        white, luma = self.matrix[0].sum(), planes[0][..., 0]
-        weights = (self.matrix[0] / white).astype(np.float32)
-        other_luma = resized(seen @ (weights - LUMA), maps.gain.shape[:0:-1])
+            return self._corrected_as_twin(self.encoding, planes, maps, seen, colour)
+        white = self.matrix[0].sum()
+        shares = (self.matrix / white).astype(np.float32)
+        other_luma = resized(seen @ (shares[0] - LUMA), maps.gain.shape[:0:-1])  # BT.709 weighs the colours otherwise
         maps = maps._replace(background=maps.background + other_luma)
-        offsets = np.einsum("pc,chw->phw", self.matrix, maps.offset) + self.black[:, None, None] * (1 - maps.gain)
-        guides = [luma, *[_at_size_of(planes[1], luma)] * 2]
-        return [
-            apply_to_plane(
-                plane,
-                guide,
-                maps,
-                offset,
-                limits=(self.low, high),
-                luma=(self.black[0], white),
-                grain=grain,
-                weights=weights,
+        offsets = mixed(shares, maps.offset)[:, None]
+        luma = planes[0][..., 0]
+        rounding = 0.5 if luma.dtype.kind == "u" else 0
+        levels = Levels(white, self.low, self.high[0], black=self.black[0], rounding=rounding)
+        results = [apply_to_luma(luma, maps._replace(offset=offsets[0]), levels)]
+        guide = _at_size_of(planes[1], luma)
+        for c in (1, 2):
+            own = levels._replace(high=self.high[c], grey=self.black[c])
+            results.append(
+                apply_to_chroma(planes[c][..., 0], guide, maps._replace(offset=offsets[c]), own, colour, _CHROMA)
             )
-            for plane, guide, offset, high, grain in zip(planes, guides, offsets, self.high, (1, 0, 0), strict=False)
-        ]
+        return [each[..., None] for each in results]
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:
@@ -102,22 +108,21 @@ class Coding:
         return tone.astype(np.float32), np.gradient(tone, codes).clip(0.1).astype(np.float32)
 
     def _corrected_as_twin(
-        self, encoding: Encoding, planes: list[Array], maps: Maps[Array], seen: Array
+        self, encoding: Encoding, planes: list[Array], maps: Maps[Array], seen: Array, colour: float
     ) -> list[Array]:
-        (tone, slope), white, kind = self._curve, np.float32(self.matrix[0].sum()), planes[0].dtype
-        black, scale = (
-            self.black.astype(np.float32),
-            slope.take(_at_size_of(planes[1], planes[0]), mode="clip")[..., None] / white,
+        tone, slope = self._curve
+        white = np.float32(self.matrix[0].sum())
+        black, grey, _ = self.black.astype(np.float32)
+        scale = slope.take(_at_size_of(planes[1], planes[0]), mode="clip")[..., None] / white
+        twin = [tone.take(planes[0], mode="clip"), *((each - grey) * scale for each in planes[1:3])]
+        matrix = self.matrix @ np.linalg.inv(encoding.matrix) / white
+        new_luma, *new_chroma = Coding(matrix, np.zeros(3), -_UNCLIPPED, (_UNCLIPPED,) * 3).corrected(
+            twin, maps, seen, colour
         )
-        twin = [tone.take(planes[0], mode="clip"), *((each - black[1]) * scale for each in planes[1:3])]
-        plain = Coding(self.matrix @ np.linalg.inv(encoding.matrix) / white, np.zeros(3), -9, (9, 9, 9))
-        after = plain.corrected(twin, maps, seen)
-        luma = (encoding.code_of(after[0]) * white + (black[0] + 0.5)).astype(kind)
+        luma = (encoding.code_of(new_luma) * white + (black + 0.5)).astype(planes[0].dtype)
         scale = white / slope.take(_at_size_of(planes[1], luma), mode="clip")[..., None]
-        return [
-            luma,
-            *((each * scale + (black[1] + 0.5)).clip(self.low, self.high[1]).astype(kind) for each in after[1:]),
-        ]
+        chroma = [(each * scale + (grey + 0.5)).clip(self.low, self.high[1]).astype(luma.dtype) for each in new_chroma]
+        return [luma, *chroma]
 
     def with_line(self, planes: list[Array], horizon: Horizon, shape: tuple[int, ...]) -> list[Array]:
         """The planes with the horizon, found in a picture of this shape, drawn in red."""

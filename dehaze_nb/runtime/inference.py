@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..images.conversion import Picture, through
 from ..images.files import DehazeError
+from ..images.maps import Amount
 from .devices import pick_device
 from .map_method import MapMethod
 from .methods import Choices, LoadedMethod, Model, blueprint_of
@@ -21,17 +22,19 @@ if TYPE_CHECKING:
     import torch
 
 # %% auto #0
-__all__ = ['DEFAULT_MODEL', 'check_strength', 'open_method', 'Dehazer', 'loaded', 'dehaze']
+__all__ = ['DEFAULT_MODEL', 'checked_amount', 'open_method', 'Dehazer', 'loaded', 'dehaze']
 
 # %% ../../nbs/library/09_runtime/05_inference.ipynb #5793c4eb
 DEFAULT_MODEL = "swift"
 
 
-def check_strength(strength: float) -> float:
-    """`strength`, if it is in range."""
+def checked_amount(strength: float, colour: float = 1.0) -> Amount:
+    """The two controls, if they are in range."""
     if not 0 <= strength <= 2:
         raise DehazeError(f"strength must be from 0 to 2, not {strength}")
-    return strength
+    if not 0 <= colour <= 1:
+        raise DehazeError(f"colour must be from 0 to 1, not {colour}")
+    return Amount(strength, colour)
 
 
 _KINDS = {"swift": MapMethod}  # any other architecture returns a picture
@@ -64,7 +67,8 @@ class Dehazer:
     Returns
     -------
     Dehazer
-        Call it as `dehazer(image, strength=1.0)`, with what `dehaze` takes. It can be shared by threads, and pickled.
+        Call it as `dehazer(image, strength=1.0, colour=1.0)`, with what `dehaze` takes. It can be shared by threads,
+        and pickled.
 
     Raises
     ------
@@ -106,13 +110,14 @@ class Dehazer:
         self.method.load()
         return self
 
-    def __call__(self, image: Picture, strength: float = 1.0) -> Picture:
+    def __call__(self, image: Picture, strength: float = 1.0, colour: float = 1.0) -> Picture:
         """Dehaze an RGB array, PIL image or tensor, and return the same kind, shape and type."""
         self.load()
-        if check_strength(strength) == 0:
+        amount = checked_amount(strength, colour)
+        if strength == 0:
             return through(image, lambda pixels: pixels, lambda batch: batch)
-        on_array = partial(self.method.on_array, strength=strength)
-        on_tensor = partial(self.method.on_tensor, strength=strength)
+        on_array = partial(self.method.on_array, amount=amount)
+        on_tensor = partial(self.method.on_tensor, amount=amount)
         return through(image, on_array, on_tensor)
 
 # %% ../../nbs/library/09_runtime/05_inference.ipynb #cf39b447
@@ -129,7 +134,7 @@ def loaded(model: Model) -> Dehazer:
     return _loaded(model, file.stat().st_mtime_ns if file.is_file() else 0)
 
 
-def dehaze(image: Picture, model: Model = DEFAULT_MODEL, strength: float = 1.0) -> Picture:
+def dehaze(image: Picture, model: Model = DEFAULT_MODEL, strength: float = 1.0, colour: float = 1.0) -> Picture:
     """Remove the haze from a picture.
 
     Parameters
@@ -141,6 +146,8 @@ def dehaze(image: Picture, model: Model = DEFAULT_MODEL, strength: float = 1.0) 
         The method: `swift` for real fog, or anything else that `Dehazer` takes.
     strength
         From 0, which returns the input, through 1, the method's own result, to 2.
+    colour
+        From 0 to 1: how much of the fog's effect on colour is undone. At 0 only brightness and contrast change.
 
     Returns
     -------
@@ -150,7 +157,7 @@ def dehaze(image: Picture, model: Model = DEFAULT_MODEL, strength: float = 1.0) 
     Raises
     ------
     DehazeError
-        If the picture's shape or values, the model or the strength cannot be used. The message says why.
+        If the picture's shape or values, the model, the strength or the colour cannot be used. The message says why.
 
     Examples
     --------
@@ -158,4 +165,4 @@ def dehaze(image: Picture, model: Model = DEFAULT_MODEL, strength: float = 1.0) 
     >>> from dehaze_nb import dehaze
     >>> dehaze(Image.open("foggy.jpg")).save("clear.jpg")
     """
-    return loaded(model)(image, strength)
+    return loaded(model)(image, strength, colour)

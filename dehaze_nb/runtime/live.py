@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..images.applying import apply_maps
 from ..images.conversion import Picture, through
 from ..images.files import DehazeError
-from ..images.maps import Maps, apply_maps, thumbnail_of
+from ..images.maps import Maps
 from ..images.pixels import Array
-from .inference import DEFAULT_MODEL, Dehazer, check_strength
+from ..images.thumbnails import thumbnail_of
+from .inference import DEFAULT_MODEL, Dehazer, checked_amount
 from .measuring import measure_haze
 from .methods import Model
 from .onnx_graphs import Graph
@@ -39,7 +41,7 @@ class VideoDehazer:
     Returns
     -------
     VideoDehazer
-        Call it as `dehazer(frame, strength=1.0)` with each frame in turn. Use one for each camera.
+        Call it as `dehazer(frame, strength=1.0, colour=1.0)` with each frame in turn. Use one for each camera.
 
     Raises
     ------
@@ -70,6 +72,7 @@ class VideoDehazer:
 
     def reset(self) -> None:
         """Forget the frames so far. A cut is noticed without this."""
+        self._survey = self.dehazer.method.surveyor()
         self._state: Array = np.zeros(self._steady.session.get_inputs()[-1].shape, np.float32)
 
     def maps(self, pixels: Array, strength: float = 1.0) -> Maps[Array]:
@@ -78,8 +81,8 @@ class VideoDehazer:
             self._strength = strength
             self.reset()
         self._thumbnail = thumbnail_of(pixels)
-        maps, self._reading = self.dehazer.method.survey(pixels, strength)
-        steadied = self._steady(maps=maps.packed()[None], thumbnail=self._thumbnail, state=self._state)
+        maps, self._reading = self._survey(pixels, self._thumbnail, strength)
+        steadied = self._steady(planes=maps.packed()[None], thumbnail=self._thumbnail, state=self._state)
         self._state = steadied["next_state"]
         return Maps.unpacked(steadied["steady_maps"][0])
 
@@ -89,20 +92,21 @@ class VideoDehazer:
         reading = self._reading or measure_haze(self._thumbnail[0].transpose(1, 2, 0))
         return reading.level
 
-    def __call__(self, frame: Picture, strength: float = 1.0) -> Picture:
+    def __call__(self, frame: Picture, strength: float = 1.0, colour: float = 1.0) -> Picture:
         """Dehaze the next RGB array, PIL image or tensor, and return the same kind, shape and type."""
-        check_strength(strength)
+        checked_amount(strength, colour)
 
         def on_array(pixels: Array) -> Array:
             maps = self.maps(pixels, strength)
-            return apply_maps(pixels, maps) if strength else pixels
+            return apply_maps(pixels, maps, colour) if strength else pixels
 
         def on_tensor(batch: Tensor) -> Tensor:
-            from dehaze_nb.images.tensors import to_array, to_tensor
+            import torch
 
             if len(batch) > 1:
                 raise DehazeError(f"a batch of {len(batch)}: pass one frame at a time")
-            result = to_tensor(on_array(to_array(batch, "float32"))).to(batch)
-            return result if strength else batch
+            planes = batch.detach().cpu().numpy()
+            maps = self.maps(planes[0].transpose(1, 2, 0), strength)
+            return torch.from_numpy(apply_maps(planes, maps, colour)).to(batch) if strength else batch
 
         return through(frame, on_array, on_tensor)

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..images.maps import CORES, LUMA, Maps, apply_maps, apply_to_plane, thumbnail_of
+from ..images.applying import apply_maps
+from ..images.compiling import CORES
+from ..images.maps import Amount, Maps, with_colour
 from ..images.pixels import Array, full_scale
+from ..images.thumbnails import thumbnail_of
 from .devices import pick_device
-from .methods import Blueprint, Choices, LoadedMethod, Reading, Survey
-from .onnx_graphs import graph_for
+from .methods import Blueprint, Choices, LoadedMethod, Reading, Survey, Surveyor
+from .onnx_graphs import graphs_for
 
 if TYPE_CHECKING:
     import torch
@@ -25,12 +28,39 @@ if TYPE_CHECKING:
     from dehaze_nb.runtime.accelerated import Accelerated
 
 # %% auto #0
-__all__ = ['MapMethod']
+__all__ = ['Said', 'MapMethod']
 
-# %% ../../nbs/library/09_runtime/10_map_method.ipynb #88f8069e
+# %% ../../nbs/library/09_runtime/10_map_method.ipynb #dfd3b4fd
+Said: TypeAlias = dict[str, Array]  # an estimate's fields, and any reading
 _GRAPH_THREADS = min(2, CORES)  # the network is too small to keep more busy
 
 
+def _reading_in(said: Said) -> Reading | None:
+    return Reading(said["fog_level"].item(), said["fog_map"][0, 0]) if "fog_level" in said else None
+
+
+class _InTorch:
+    """The two halves of a Swift that no shipped graph fits, or that is on a GPU."""
+
+    def __init__(self, swift: Any, device: torch.device) -> None:
+        self.swift = swift
+        self.device = device
+
+    def _call(self, half: Callable[..., dict[str, Tensor]], *inputs: Array) -> Said:
+        import torch
+
+        with torch.no_grad():
+            outputs = half(*(torch.from_numpy(each).to(self.device) for each in inputs))
+        return {name: each.cpu().numpy() for name, each in outputs.items()}
+
+    def estimate(self, thumbnail: Array) -> Said:
+        return self._call(self.swift.named_estimate, thumbnail)
+
+    def finish(self, thumbnail: Array, strength: Array, **said: Array) -> Said:
+        terms = [said[each.name] for each in fields(self.swift.estimate_type)]
+        return self._call(self.swift.named_maps, thumbnail, strength, *terms)
+
+# %% ../../nbs/library/09_runtime/10_map_method.ipynb #88f8069e
 class MapMethod(LoadedMethod):
     """A Swift."""
 
@@ -38,17 +68,17 @@ class MapMethod(LoadedMethod):
 
     def __init__(self, blueprint: Blueprint, choices: Choices) -> None:
         super().__init__(blueprint, choices)
-        self._sharp = bool(blueprint.card.options.get("sharp"))
+        self.sharp = bool(blueprint.card.options.get("sharp"))
         on_cpu = str(choices.device) in ("auto", "cpu")
-        self._graph = graph_for(blueprint.card, blueprint.weights, _GRAPH_THREADS) if on_cpu else None
+        self._graphs = graphs_for(blueprint.card, blueprint.weights, _GRAPH_THREADS) if on_cpu else None
 
     def load(self) -> None:
-        if not self._graph:
+        if not self._graphs:
             super().load()
 
     def sharing_cores(self) -> MapMethod:
         twin = copy(self)
-        twin._graph = self._graph and self._graph.on_one_thread()
+        twin._graphs = self._graphs and self._graphs._replace(estimate=self._graphs.estimate.on_one_thread())
         return twin
 
     def _accelerated(self, device: torch.device) -> Accelerated:
@@ -56,51 +86,95 @@ class MapMethod(LoadedMethod):
 
         return Accelerated(self.blueprint.build(), self.blueprint.architecture, device, self.choices.compiled)
 
-    def _outputs(self, **inputs: Array) -> dict[str, Array]:
-        if self._graph:
-            return self._graph(**inputs)
-        import torch
-
+    def _halves(self) -> Any:
+        if self._graphs:
+            return self._graphs
         device = pick_device(self.choices.device)
-        swift: Any = self._network(device).module
-        with torch.no_grad():
-            outputs = swift.outputs(**{name: torch.from_numpy(each).to(device) for name, each in inputs.items()})
-        return {name: each.cpu().numpy() for name, each in outputs.items()}
+        return _InTorch(self._network(device).module, device)
+
+    def estimate(self, thumbnail: Array) -> Said:
+        """What the network says of a thumbnail."""
+        return dict(self._halves().estimate(thumbnail=thumbnail))
+
+    def finish(self, said: Said, thumbnail: Array, strength: float) -> Survey:
+        """The survey of a thumbnail, from an estimate for it or for one much like it."""
+        outputs = self._halves().finish(thumbnail=thumbnail, strength=np.full(1, strength, np.float32), **said)
+        return Survey(Maps.unpacked(outputs["maps"][0]), _reading_in(said))
 
     def survey(self, pixels: Array, strength: float) -> Survey:
-        thumbnail = thumbnail_of(pixels, sharp=self._sharp)
-        outputs = self._outputs(thumbnail=thumbnail, strength=np.full(1, strength, np.float32))
-        reading = Reading(outputs["level"].item(), outputs["haze"][0, 0]) if "level" in outputs else None
-        return Survey(Maps.unpacked(outputs["maps"][0]), reading)
+        thumbnail = thumbnail_of(pixels, sharp=self.sharp)
+        return self.finish(self.estimate(thumbnail), thumbnail, strength)
+
+    def surveyor(self) -> Surveyor:
+        return _VideoSurveyor(self)
 
     def reading(self, pixels: Array) -> Reading | None:
-        return self.survey(pixels, 1).reading
+        return _reading_in(self.estimate(thumbnail_of(pixels, sharp=self.sharp)))
 
     def small_planes(self, planes: list[Array]) -> list[Array]:
-        return [thumbnail_of(plane, sharp=self._sharp)[0, 0] * full_scale(plane.dtype) for plane in planes]
+        return [thumbnail_of(plane, sharp=self.sharp)[0, 0] * full_scale(plane.dtype) for plane in planes]
 
-    def on_array(self, pixels: Array, strength: float) -> Array:
-        return apply_maps(pixels, lambda: self.survey(pixels, strength).maps)
+    def on_array(self, pixels: Array, amount: Amount) -> Array:
+        return apply_maps(pixels, self.survey(pixels, amount.strength).maps, amount.colour)
 
     def at_any_strength(self, pixels: Array) -> Callable[[float], Array]:
-        return partial(self.on_array, pixels)
+        thumbnail = thumbnail_of(pixels, sharp=self.sharp)
+        said = self.estimate(thumbnail)
+        return lambda strength: apply_maps(pixels, self.finish(said, thumbnail, strength).maps)
 
-    def _on_planes(self, planes: Array, strength: float) -> list[Array]:
-        maps = self.survey(planes.transpose(1, 2, 0), strength).maps
-        guide = np.einsum("c,chw->hw", LUMA, planes)
-        return [apply_to_plane(planes[c], guide, maps, maps.offset[c], limits=(0, 1)) for c in range(3)]
+    def _on_cpu_tensor(self, image: Tensor, amount: Amount) -> Tensor:
+        import torch
 
-    def on_tensor(self, batch: Tensor, strength: float) -> Tensor:
+        planes = image.detach().numpy()
+        pixels = planes[0].transpose(1, 2, 0)
+        maps = self.survey(pixels, amount.strength).maps
+        if pixels.flags.c_contiguous:  # channels last, and so stored as a photo is
+            return torch.from_numpy(apply_maps(pixels, maps, amount.colour)).permute(2, 0, 1)[None]
+        return torch.from_numpy(apply_maps(planes, maps, amount.colour))
+
+    def on_tensor(self, batch: Tensor, amount: Amount) -> Tensor:
         import torch
 
         device = self._device_for(batch)
         if device.type == batch.device.type == "cpu":
-            planes = [plane for each in batch.detach().numpy() for plane in self._on_planes(each, strength)]
-            return torch.from_numpy(np.stack(planes)).view(batch.shape)
-        return self._network(device)(batch.to(device), strength).to(batch.device).clamp_(0, 1)
+            results = [self._on_cpu_tensor(image, amount) for image in batch.split(1)]
+            return results[0] if len(results) == 1 else torch.cat(results)  # joining copies
+        result = self._network(device)(batch.to(device), amount.strength).to(batch.device)
+        if amount.colour != 1:
+            result = with_colour(batch.detach(), result, amount.colour)
+        return result.clamp_(0, 1)
 
     def exportable_steady(self) -> nn.Module:
         from dehaze_nb.models.swift.steady import SteadySwift
 
         swift: Any = self.exportable()
         return SteadySwift(swift)
+
+# %% ../../nbs/library/09_runtime/10_map_method.ipynb #6376c864
+_MOST_FRAMES = 4  # that one estimate serves; an eighth of a second at 30 frames a second
+_MOST_SHIFT = 1.5  # cells
+_NOISE = 0.5 / 255  # so much of a change is no motion, even in a picture with no detail
+
+
+@dataclass
+class _VideoSurveyor:
+    method: MapMethod
+    said: Said | None = None
+    served: int = 0
+
+    def _estimate(self, thumbnail: Array, cells: Array) -> Said:
+        self.said = self.method.estimate(thumbnail)
+        self.served = 0
+        self.cells = cells
+        self.most_change = _MOST_SHIFT * np.abs(np.diff(cells)).mean() + _NOISE
+        return self.said
+
+    def __call__(self, pixels: Array, thumbnail: Array, strength: float) -> Survey:
+        if self.method.sharp:
+            thumbnail = thumbnail_of(pixels, sharp=True)
+        cells = thumbnail[0, :, ::2, ::2]
+        said = self.said
+        if said is None or self.served == _MOST_FRAMES or np.abs(cells - self.cells).mean() > self.most_change:
+            said = self._estimate(thumbnail, cells)
+        self.served += 1
+        return self.method.finish(said, thumbnail, strength)

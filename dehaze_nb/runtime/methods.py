@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from ..extras import needing
 from ..images.files import DehazeError
-from ..images.maps import Maps
+from ..images.maps import Amount, Maps
 from ..images.pixels import Array
 from ..models.registry import Architecture, OwnArchitecture, architecture_of
 from .devices import pick_device
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dehaze_nb.runtime.accelerated import Accelerated
 
 # %% auto #0
-__all__ = ['Model', 'Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'LoadedMethod']
+__all__ = ['Model', 'Surveyor', 'Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'LoadedMethod']
 
 # %% ../../nbs/library/09_runtime/09_methods.ipynb #c865c695
 Model: TypeAlias = "str | Path | nn.Module | type[nn.Module]"
@@ -84,6 +84,9 @@ class Survey(NamedTuple):
     maps: Maps[Array]
     reading: Reading | None
 
+
+Surveyor: TypeAlias = Callable[[Array, Array, float], Survey]  # takes a frame's pixels, its thumbnail and a strength
+
 # %% ../../nbs/library/09_runtime/09_methods.ipynb #ef0d4f3b
 class Choices(NamedTuple):
     """The user's say in how a method runs. `Dehazer` explains each."""
@@ -107,11 +110,11 @@ class LoadedMethod(ABC):
         return vars(self) | {"_networks": {}}
 
     @abstractmethod
-    def on_array(self, pixels: Array, strength: float) -> Array:
+    def on_array(self, pixels: Array, amount: Amount) -> Array:
         """The dehazed pixels."""
 
     @abstractmethod
-    def on_tensor(self, batch: Tensor, strength: float) -> Tensor:
+    def on_tensor(self, batch: Tensor, amount: Amount) -> Tensor:
         """The dehazed batch, on the batch's device."""
 
     @abstractmethod
@@ -125,6 +128,13 @@ class LoadedMethod(ABC):
     @abstractmethod
     def survey(self, pixels: Array, strength: float) -> Survey:
         """The maps for these pixels. Video is dehazed by them."""
+
+    def surveyor(self) -> Surveyor:
+        """What surveys the frames of one video, in order."""
+        return self._survey_afresh
+
+    def _survey_afresh(self, pixels: Array, thumbnail: Array, strength: float) -> Survey:
+        return self.survey(pixels, strength)
 
     def reading(self, pixels: Array) -> Reading | None:
         """How foggy the picture is, if this method can tell."""

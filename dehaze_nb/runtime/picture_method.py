@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..images.files import DehazeError
-from ..images.maps import THUMBNAIL, Maps, thumbnail_of
+from ..images.maps import GRID, Amount, Maps, with_colour
 from ..images.pixels import Array, reduced_planes, resized
+from ..images.thumbnails import thumbnail_of
 from .devices import pick_device
 from .methods import LoadedMethod, Survey
 
@@ -61,11 +62,19 @@ _AS_IT_IS = Tuning(lambda options: math.inf)
 
 # %% ../../nbs/library/09_runtime/11_picture_method.ipynb #1c7763e6
 _FRAME_SIDE = 640  # a video frame is surveyed at this length, about that of the pictures that the networks learned from
-_GRID = (THUMBNAIL // 2, THUMBNAIL // 2)
+_ROWS_AT_ONCE = 256  # of a large photo whose colour is taken back, so that no float copy of the whole is made
 
 
 def _on_grid(planes: Array) -> Array:
-    return np.stack([resized(plane, _GRID) for plane in planes])
+    return np.stack([resized(plane, (GRID, GRID)) for plane in planes])
+
+
+def _take_colour_back(before: Array, after: Array, colour: float) -> None:
+    from dehaze_nb.images.tensors import to_array, to_tensor
+
+    for top in range(0, len(before), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        after[rows] = to_array(with_colour(to_tensor(before[rows]), to_tensor(after[rows]), colour), after.dtype.name)
 
 
 class PictureMethod(LoadedMethod):
@@ -92,37 +101,42 @@ class PictureMethod(LoadedMethod):
             module, self.blueprint.architecture, device, self.choices.compiled, tuning.bfloat16, tuning.strips
         )
 
-    def on_tensor(self, batch: Tensor, strength: float, *, coarse: bool = False) -> Tensor:
+    def on_tensor(self, batch: Tensor, amount: Amount, *, coarse: bool = False) -> Tensor:
         """A `coarse` result is needed to 8 bits at most."""
         device = self._device_for(batch)
         result = self._network(device)(batch.to(device), coarse=coarse).to(batch.device)
-        if strength != 1:
-            result = batch.detach().lerp(result, strength)
+        if amount.strength != 1:
+            result = batch.detach().lerp(result, amount.strength)
+        if amount.colour != 1:
+            result = with_colour(batch.detach(), result, amount.colour)
         return result.clamp(0, 1)
 
-    def _natively(self, pixels: Array, strength: float, *, coarse: bool) -> Array:
+    def _natively(self, pixels: Array, amount: Amount, *, coarse: bool) -> Array:
         from dehaze_nb.images.tensors import to_array, to_tensor
 
         batch = to_tensor(pixels).to(pick_device(self.choices.device))
-        return to_array(self.on_tensor(batch, strength, coarse=coarse), pixels.dtype.name)
+        return to_array(self.on_tensor(batch, amount, coarse=coarse), pixels.dtype.name)
 
     def _fitted(self, pixels: Array, strength: float) -> tuple[Array, Array]:
         """A small gain and offset for each colour, fitted to the result for a reduced copy."""
         from dehaze_nb.images.carrying import fit_maps, working_copy
 
         small = working_copy(pixels, self._native_pixels * self._tuning.copy_share)
-        gain, offset = fit_maps(small, self._natively(small, 1, coarse=True))
+        gain, offset = fit_maps(small, self._natively(small, Amount(), coarse=True))
         return 1 + strength * (gain - 1), strength * offset
 
-    def on_array(self, pixels: Array, strength: float) -> Array:
+    def on_array(self, pixels: Array, amount: Amount) -> Array:
         from dehaze_nb.images.carrying import carry
 
-        if pixels.shape[0] * pixels.shape[1] > self._native_pixels:
-            return carry(pixels, *self._fitted(pixels, strength))
-        return self._natively(pixels, strength, coarse=pixels.dtype == np.uint8)
+        if pixels.shape[0] * pixels.shape[1] <= self._native_pixels:
+            return self._natively(pixels, amount, coarse=pixels.dtype == np.uint8)
+        result = carry(pixels, *self._fitted(pixels, amount.strength))
+        if amount.colour != 1:
+            _take_colour_back(pixels, result, amount.colour)
+        return result
 
     def at_any_strength(self, pixels: Array) -> Callable[[float], Array]:
-        change = self.on_array(pixels, 1).astype(np.float32) - pixels
+        change = self.on_array(pixels, Amount()).astype(np.float32) - pixels
         return lambda strength: (pixels + strength * change).round().clip(0, 255).astype(np.uint8)
 
     def small_planes(self, planes: list[Array]) -> list[Array]:

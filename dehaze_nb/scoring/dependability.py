@@ -6,7 +6,6 @@
 __all__ = ['Adjustable', 'overlaid', 'dependability']
 
 # %% ../../nbs/library/10_scoring/08_dependability.ipynb #8c768b75
-import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -14,12 +13,11 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 import pandas as pd
-from PIL import Image
 from scipy.ndimage import gaussian_gradient_magnitude, maximum_filter
 
 from ..images.maps import LUMA
 from ..images.pixels import Array, reduced
-from .real_fog import at_512, fog_figures
+from .real_fog import at_512, fog_figures, through_jpeg
 
 # %% ../../nbs/library/10_scoring/08_dependability.ipynb #4f94d583
 Adjustable: TypeAlias = Callable[[Array, float], Array]  # 8-bit RGB and a strength, to 8-bit RGB
@@ -28,7 +26,8 @@ Adjustable: TypeAlias = Callable[[Array, float], Array]  # 8-bit RGB and a stren
 def overlaid(photo: Array) -> dict[str, tuple[Array, Array]]:
     """For each overlay, the photo with it, and a mask of what it covers."""
     down, across = np.meshgrid(*(np.linspace(-0.5, 0.5, side) for side in photo.shape[:2]), indexing="ij")
-    outward, clock = np.maximum(abs(down), abs(across)), np.zeros(photo.shape[:2], np.uint8)
+    outward = np.maximum(abs(down), abs(across))
+    clock = np.zeros(photo.shape[:2], np.uint8)
     cv2.putText(clock, "2020-01-02 03:04:05", (12, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (1,), 2)
     masks = {
         "black edge": outward > 0.48,
@@ -47,7 +46,8 @@ def _lost_to_overlays(dehaze: Adjustable, photo: Array, result: Array) -> dict[s
     def edges(pixels: Array) -> Array:
         return np.asarray(gaussian_gradient_magnitude(pixels @ LUMA, 2))
 
-    before, after, lost = edges(photo), edges(result), {}
+    before, after = edges(photo), edges(result)
+    lost = {}
     for name, (covered, mask) in overlaid(photo).items():
         rest = ~maximum_filter(mask, 25)
         bare, gained = (each[rest].sum() / before[rest].sum() - 1 for each in (after, edges(dehaze(covered, 1))))
@@ -57,8 +57,7 @@ def _lost_to_overlays(dehaze: Adjustable, photo: Array, result: Array) -> dict[s
 # %% ../../nbs/library/10_scoring/08_dependability.ipynb #7f7a5144
 def _drift(dehaze: Adjustable, photo: Array, result: Array) -> float:
     inner = tuple(slice(side // 100, side - side // 100) for side in photo.shape[:2])
-    Image.fromarray(photo).save(saved := io.BytesIO(), "JPEG", quality=75)
-    copies = [photo[inner], np.array(Image.open(saved)), reduced(photo, 320)]
+    copies = [photo[inner], through_jpeg(photo, 75), reduced(photo, 320)]
     pairs = zip((dehaze(copy, 1) for copy in copies), [result[inner], result, result], strict=True)
     small = [
         [cv2.resize(each.astype(np.float32), (64, 64), interpolation=cv2.INTER_AREA) for each in pair] for pair in pairs
@@ -69,8 +68,9 @@ def _drift(dehaze: Adjustable, photo: Array, result: Array) -> float:
 def dependability(dehaze: Adjustable, paths: Sequence[Path]) -> dict[str, float]:
     """The four figures and those above, on photos reduced to 512 px."""
     rows = []
-    for photo in (at_512(path, Image.Resampling.BICUBIC, 2.0) for path in paths):
-        result, level = dehaze(photo, 1), photo @ LUMA
+    for photo in map(at_512, paths):
+        result = dehaze(photo, 1)
+        level = photo @ LUMA
         row = fog_figures(photo, result)
         row |= {"missed": row["contrast"] < 1.1, "darkened": (result @ LUMA).mean() < 0.7 * level.mean()}
         row["crushed"] = ((dehaze(photo, 2) @ LUMA <= 2) & (level > 2)).mean() > 0.02

@@ -18,20 +18,19 @@ from ..haze.fog import veil
 from ..haze.scattering import Dice
 from ..haze.target import Target
 from ..images.files import DehazeError
-from ..images.maps import THUMBNAIL
 from ..images.tensors import luma, pooled, quantise, resize
-from ..models.swift import guards
+from ..images.thumbnails import THUMBNAIL
 from ..models.swift.airlight import absorb_tints
-from ..models.swift.designs import MarkedEstimate
-from ..models.swift.network import Estimate, Swift
+from ..models.swift.cells import blurred, brightest, flatness
+from ..models.swift.finishing import FINISHING, Scene, keep_light, keep_shadows
+from ..models.swift.guards import corrected
+from ..models.swift.network import Estimate, MarkedEstimate, Swift
 from .losses import detail_loss
 
 # %% ../../nbs/library/11_training/07_swift_lessons.ipynb #1b745d0f
 _CAST_REMOVED = 0.7  # the share of a picture's colour cast that the teacher is spared
 _EXTRA_VEIL = 0.1  # enough to lift black by some 20 grey levels
 _VEIL_LIFTED = 0.6  # the least share of the dark channel's veil that a target takes off
-_MOST_DARKENING = 0.22  # of a target's mean brightness
-_SPARED = 6 / 255  # a target leaves alone what is this near to black or to white
 
 
 def _taught(teacher: Swift, foggy: Tensor) -> Estimate:
@@ -55,17 +54,15 @@ def teach(teacher: Swift, views: Tensor, seed: int) -> tuple[Tensor, Target]:
     dice = Dice(views, seed)
     foggy = quantise(recolour(views, dice) * dice.uniform(0.8, 1.08))
     thumbnail = resize(foggy, (THUMBNAIL, THUMBNAIL), antialias=True)
-    colours = F.avg_pool2d(thumbnail, 2)
+    scene = Scene.unmarked(thumbnail)
     said = _taught(teacher, thumbnail)
-    detailed = 1 - guards.blurred(guards.flatness(colours), 2)
-    least = 1 / (1 - _VEIL_LIFTED * detailed * veil(colours / said.airlight.clamp_min(0.05)))
-    lift = said.gain.maximum(least)
-    gain = said.exposure * lift
-    offset = said.exposure * absorb_tints(said.airlight, colours) * (1 - lift)
-    offset = guards.keep_light(gain, offset, colours, _MOST_DARKENING)
-    share = guards.keep_shadows(gain, offset, colours)
-    change = foggy * resize(share * (gain - 1), foggy.shape[2:]) + resize(share * offset, foggy.shape[2:])
-    return foggy, Target.of(guards.limited(foggy, change, _SPARED, 1 - _SPARED).clamp(0, 1))
+    detailed = 1 - blurred(flatness(scene.level), 2)
+    gain = said.gain.maximum(1 / (1 - _VEIL_LIFTED * detailed * veil(scene.colours / said.airlight.clamp_min(0.05))))
+    airlight = keep_light(absorb_tints(said.airlight, scene.colours), gain - 1, said.exposure, scene.level, FINISHING)
+    more = said.exposure * gain - 1
+    offset = said.exposure * airlight * (1 - gain)
+    share = keep_shadows(more, luma(offset), scene, FINISHING)
+    return foggy, Target.of(corrected(foggy, scene.maps(share * more, share * offset)).clamp(0, 1))
 
 # %% ../../nbs/library/11_training/07_swift_lessons.ipynb #5474317b
 def _twin(image: Tensor) -> Tensor:
@@ -74,7 +71,7 @@ def _twin(image: Tensor) -> Tensor:
 
 def _bend(change: Tensor, hazy: Tensor) -> Tensor:
     """The mean second difference of a change, on a coarse grid, where `hazy` is flat."""
-    flat = -F.max_pool2d(-guards.flatness(pooled(hazy, 64)), 4)
+    flat = -F.max_pool2d(-flatness(pooled(luma(hazy), 64)), 4)
     coarse = pooled(change, 16)
     bends = [coarse.diff(2, dim).abs() * flat.unfold(dim, 3, 1).amin(-1) for dim in (2, 3)]
     return bends[0].mean() + bends[1].mean()
@@ -82,7 +79,7 @@ def _bend(change: Tensor, hazy: Tensor) -> Tensor:
 
 def _overlay_error(result: Tensor, target: Target) -> Tensor:
     """The mean error in the overlays and in a narrow band beside them."""
-    near = resize(guards.brightest(F.max_pool2d(target.covered, 4)), result.shape[2:])
+    near = resize(brightest(F.max_pool2d(target.covered, 4)), result.shape[2:])
     beside = near * (target.covered < 0.01)
     return ((result - target.colours).abs() * ((target.covered > 0.99) + beside)).mean()
 
@@ -111,9 +108,9 @@ def _gate_error(gates: Tensor, cells: Target) -> Tensor:
     """The cost of gates that are shut near an overlay, or open far from any and from clear air."""
     shade = luma(cells.colours)
     extreme = torch.cat([shade < _DARK_OVERLAY, shade > _WHITE_OVERLAY], 1)
-    needed = guards.brightest(((cells.covered > 0.9) & extreme).float(), 5)
+    needed = brightest(((cells.covered > 0.9) & extreme).float(), 5)
     clear = (cells.known > 0.5) & (cells.haze < _CLEAR)
-    free = guards.brightest(((cells.covered > 0.1) | clear).float(), 5)
+    free = brightest(((cells.covered > 0.1) | clear).float(), 5)
     return (needed * -(gates + 1e-4).log() + 0.2 * (1 - free) * gates).mean()
 
 # %% ../../nbs/library/11_training/07_swift_lessons.ipynb #3da96647

@@ -4,28 +4,30 @@
 
 # %% auto #0
 __all__ = ['MOST_LOG_GAIN', 'MOST_LOG_EXPOSURE', 'CUES', 'local_relief', 'cues', 'Block', 'Up', 'Features', 'Estimate',
-           'not_negative', 'UNet', 'Swift']
+           'MarkedEstimate', 'not_negative', 'UNet', 'Swift']
 
 # %% ../../../nbs/library/07_models/02_swift/03_network.ipynb #33e88628
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...images.maps import PROBES, THUMBNAIL, Maps, probe_positions
+from ...images.maps import Maps
 from ...images.tensors import luma, resize
-from . import guards
+from ...images.thumbnails import PROBES, THUMBNAIL, probe_positions
 from .airlight import nearby_mean
+from .cells import blurred
+from .guards import corrected
 
 # %% ../../../nbs/library/07_models/02_swift/03_network.ipynb #56310838
 def local_relief(darkest: Tensor, thumbnail: Tensor) -> Tensor:
     """How each cell's darkest colour stands out from its surroundings, from 0 to 1."""
-    surroundings = guards.blurred(F.avg_pool2d(thumbnail, 2), 4)
+    surroundings = blurred(F.avg_pool2d(thumbnail, 2), 4)
     return 0.5 + F.softsign(20 * (darkest - surroundings)) / 2  # 13 grey levels reach half of the range
 
 
@@ -96,6 +98,16 @@ class Estimate:
     gain: Tensor  # (N, 1, 64, 64)
     airlight: Tensor  # (N, 3, 64, 64)
     exposure: Tensor  # (N, 1, 1, 1)
+
+
+@dataclass
+class MarkedEstimate(Estimate):
+    """An estimate with the marks of a guarded Swift. All but `level` are on the grid of 64x64."""
+
+    overlay: Tensor  # the logit of "this cell is laid over the picture"
+    gates: Tensor  # from 0 to 1: whether the darkest and the brightest thing nearby must stay as they are
+    haze: Tensor  # the logit of 1 - t, the share of the light that comes from the fog
+    level: Tensor  # the same for the whole picture
 
 # %% ../../../nbs/library/07_models/02_swift/03_network.ipynb #aa099edc
 MOST_LOG_GAIN = 2.0  # a gain of 7; beyond that, 8 bits hold only noise
@@ -173,6 +185,8 @@ class Swift(UNet, ABC):
     synthetic haze, but they change with a photo's size and noise.
     """
 
+    estimate_type: ClassVar[type[Estimate]] = Estimate
+
     def __init__(self, width: int, *, slim: bool, local_airlight: bool, spare_flat: bool, sharp: bool) -> None:
         super().__init__(width, slim=slim, local_airlight=local_airlight)
         self.spare_flat = spare_flat
@@ -187,7 +201,7 @@ class Swift(UNet, ABC):
         """The maps for this design's own estimate."""
 
     def reading(self, said: Any) -> dict[str, Tensor]:
-        """The haze `level` and the `haze` map of an estimate, from 0 to 1, if this design reads them."""
+        """The `fog_level` and the `fog_map` of an estimate, from 0 to 1, if this design reads them."""
         return {}
 
     def maps_of(self, said: Estimate, thumbnail: Tensor, strength: Tensor | float = 1.0) -> Maps[Tensor]:
@@ -199,10 +213,14 @@ class Swift(UNet, ABC):
         """The maps that dehaze the picture of this thumbnail."""
         return self.maps_of(self.estimate(thumbnail), thumbnail, strength)
 
-    def outputs(self, thumbnail: Tensor, strength: Tensor) -> dict[str, Tensor]:
-        """What its ONNX graph returns: the packed `maps`, and any reading."""
+    def named_estimate(self, thumbnail: Tensor) -> dict[str, Tensor]:
+        """The fields of the estimate, and any reading, as an ONNX graph returns them."""
         said = self.estimate(thumbnail)
-        return {"maps": self.maps_of(said, thumbnail, strength).packed(torch.cat)} | self.reading(said)
+        return vars(said) | self.reading(said)
+
+    def named_maps(self, thumbnail: Tensor, strength: Tensor, *said: Tensor) -> dict[str, Tensor]:
+        """The packed maps for the fields of an estimate, as a second graph returns them."""
+        return {"maps": self.maps_of(self.estimate_type(*said), thumbnail, strength).packed(torch.cat)}
 
     def thumbnail(self, image: Tensor) -> Tensor:
         """What the network sees of a picture."""
@@ -216,5 +234,5 @@ class Swift(UNet, ABC):
         """The dehazed image and, if it is to be `explained`, the estimate behind it."""
         thumbnail = self.thumbnail(image)
         said = self.estimate(thumbnail)
-        result = guards.corrected(image, self.maps_of(said, thumbnail, strength))
+        result = corrected(image, self.maps_of(said, thumbnail, strength))
         return (result, said) if explained else result
