@@ -28,7 +28,7 @@ LEVEL = 1 / 255
 class Finishing:
     """Every tuned number of the finishing."""
 
-    boost: float = 1.22  # a network that is unsure of real fog lifts too little of it
+    boost: float = 1.16  # a network that is unsure of real fog lifts too little of it
     thin_gain: float = 0.34  # added at least, wherever there is any haze; it is reached at a reading of 0.2
     thick_gain: float = 3.0  # added at least in a whiteout, and nothing of it below a reading of a half
     faint_change: float = 10 * LEVEL  # the most that this moves a cell; what is plainer than that needs no help
@@ -36,16 +36,16 @@ class Finishing:
     further_share: float = 0.4  # of what is left of a region's light, that strength 2 may take
     most_darkening: float = 0.28  # of the picture's mean brightness
     light_reach: float = 12.0  # so wide that giving light back leaves no outline
-    sky_reach: float = 2.5  # enough to span the cells along a skyline, which are not flat
-    sky_darkening: float = 10 * LEVEL  # a flat cell that the network would darken by more is water or a wall
-    trust: float = 0.003  # the weight of the network's airlight, against 1 for open sky all around
+    sky_reach: float = 3.2  # enough to span the cells along a skyline, which are not flat
+    sky_darkening: float = 7 * LEVEL  # a flat cell that the network would darken by more is water or a wall
+    trust: float = 0.01  # the weight of the network's airlight, against 1 for open sky all around
     banding: float = 1.1 * LEVEL  # a cell's differences from the background that are JPEG's bands, as `noise_in` reads
-    dusk: float = 0.3  # a picture of a lower mean luma is night,
-    daylight: float = 0.45  # and one of a higher is day
+    dusk: float = 0.27  # a picture of a lower mean luma is night,
+    daylight: float = 0.37  # and one of a higher is day
     glow_reach: float = 1.0  # a lamp is narrower than this, and its glow is wider
     blue_haze: float = 0.75  # the share of a dark cell's blueness that is put down to the air
     shadow_share: float = 0.74  # of its way to black or white that a cell may move; each pixel's own limit is 0.92
-    shadow_margin: float = 13 * LEVEL  # left free at the dark end, for the pixels below a cell's mean
+    shadow_margin: float = 10 * LEVEL  # left free at the dark end, for the pixels below a cell's mean
     highlight_margin: float = 17 * LEVEL  # the same at the bright end
     flat_grain: float = 6 * LEVEL  # the map `grain` in flat areas
     plain_from: float = 3 * LEVEL  # a thing that differs so much from the flat area beside it begins to be kept sharp,
@@ -134,9 +134,10 @@ def keep_light(airlight: Tensor, more: Tensor, exposure: Tensor, level: Tensor, 
     return airlight - share.clamp_max(1.0) * slack
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #d5ca9cd0
-_LEAST_SKY = 0.01  # the weight of a flat cell that reads as clear, such as a burnt-out sky
+_LEAST_SKY = 0.005  # the weight of a flat cell that reads as clear, such as a burnt-out sky
 _BLUE_SKY = (15 * LEVEL, 45 * LEVEL)  # of excess blue: from a pale sky to a plainly blue one
 _BLUE_WEIGHT = 0.1  # where blue sky and fog meet, the fog counts for more
+_LAND = 10 * LEVEL  # a cell that is so much darker than the sky is land
 _LEAST_PULL = 0.15  # a cell far darker than the airlight is no sky, even if it has no gain
 _BLUER = [each - float(LUMA[2] - LUMA[0]) / 2 for each in (-0.5, 0, 0.5)]  # raises blue over red by 1, at one luma
 
@@ -167,7 +168,7 @@ def local_background(airlight: Tensor, sky: Tensor, night: Tensor, scene: Scene,
     glow = night * (blurred(scene.level, numbers.glow_reach) - level).relu()
     above = scene.level - level - glow
     banding = noise_in(above, level.new_tensor(numbers.banding))
-    blue = numbers.blue_haze * _excess_blue(scene.colours, behind) * ramp(-above, 0, numbers.sky_darkening)
+    blue = numbers.blue_haze * _excess_blue(scene.colours, behind) * ramp(-above, 0, _LAND)
     return behind + (glow + banding) + blue * behind.new_tensor(_BLUER).view(3, 1, 1)
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #c014f378
@@ -205,12 +206,13 @@ def beyond_one(
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #c5b890e3
 _FLAT_REACH = 1.5  # cells; the two cells beside an edge are not flat
+_LEAST_FLAT = 0.002  # with less flatness than this around, a cell is its own background
 
 
 def grain(flat: Tensor, level: Tensor, numbers: Finishing) -> tuple[Tensor, Tensor]:
     """The maps `background` and `grain`."""
     nearby, weighted = blurred(torch.cat([flat, flat * level], 1), _FLAT_REACH).split(1, 1)
-    to_flat = (weighted - nearby * level) / (nearby + numbers.trust)
+    to_flat = (weighted - nearby * level) / (nearby + _LEAST_FLAT)
     plain = ramp(brightest(to_flat.abs()), numbers.plain_from, numbers.plain_at)
     empty = ramp(nearby, 0, 0.4) * (1 - plain)
     return level + plain * to_flat, numbers.busy_grain + (numbers.flat_grain - numbers.busy_grain) * empty
