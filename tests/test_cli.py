@@ -30,7 +30,8 @@ def test_sixteen_bits_and_alpha_survive(cli, photo, tmp_path):
     cli("run", "deep.png")
     result = read_photo(tmp_path / "deep-dehazed.png").pixels
     np.testing.assert_array_equal(result[..., 3], alpha)
-    assert np.abs(result[..., :3] / 257 - dehaze(colour)).max() < 0.6
+    apart = np.abs(result[..., :3] / 257 - dehaze(colour))  # 8 bits are worked in integers, and 16 in floats
+    assert apart.max() < 1.5 and apart.mean() < 0.35
 
 
 def test_a_sideways_phone_photo_gives_the_result_of_its_upright_twin(cli, photo, tmp_path):

@@ -18,7 +18,7 @@ import pytest
 from cameras import RATE, SCENE, filmed, frames_in, http, joined, paced, serve, stay_silent, tone_in
 from PIL import Image
 
-from dehaze_nb import DehazeError, dehaze, dehaze_all, dehaze_stream
+from dehaze_nb import DehazeError, dehaze, dehaze_all, dehaze_file, dehaze_stream
 from dehaze_nb.media import outputs, sources
 from dehaze_nb.media.runs import Streaming
 
@@ -42,13 +42,13 @@ def piped(tmp_path):
     return pipe
 
 
-def as_file(form, *, frames=30, tags=None, **options):
+def as_file(form, *, frames=30, scene=SCENE, tags=None, **options):
     """The bytes of a file that was finished properly, and so states its length."""
     with av.open(content := io.BytesIO(), "w", form, container_options=options) as writer:
         writer.metadata.update(tags or {})
         video = writer.add_stream("libx264", RATE, {"g": "1"}, width=160, height=96)
         for _ in range(frames):
-            writer.mux(video.encode(av.VideoFrame.from_image(SCENE)))
+            writer.mux(video.encode(av.VideoFrame.from_image(scene)))
         writer.mux(video.encode())
     return content.getvalue()
 
@@ -212,6 +212,23 @@ def test_publishing_to_a_silent_server_ends(command, tmp_path, monkeypatch, sche
     (tmp_path / "a.ts").write_bytes(joined(filmed(1, "aac")))
     done = command("run", "a.ts", "-o", f"{scheme}://me:s3cret@{serve(stay_silent).host}/live/s3cret", status=1)
     assert "could not be written" in done.err and "s3cret" not in done.err
+
+
+def test_colour_reaches_photos_video_and_streams(command, piped, samples, tmp_path):
+    hills = Image.open(samples / "foggy/aitzgorri.jpg").resize(SCENE.size)
+    content = as_file("mpegts", frames=5, scene=hills)
+    pixels = frames_in(content)[0].to_ndarray(format="rgb24")
+    plain, full = (dehaze(pixels, colour=colour).astype(int) for colour in (0, 1))
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    (tmp_path / "a.ts").write_bytes(content)
+    command("run", "a.png", "a.ts", "-o", "out", "--colour", 0, "--quality", 1)
+    command("run", piped(content), "-o", "b.ts", "--colour", 0, "--quality", 1)
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/a.png"), plain)
+    np.testing.assert_array_equal(Image.open(dehaze_file(tmp_path / "a.png", colour=0)), plain)
+    results = [frames_in(tmp_path / name)[0].to_ndarray(format="rgb24") for name in ("out/a.ts", "b.ts")]
+    for result in [*results, next(dehaze_stream(tmp_path / "a.ts", colour=0)).pixels]:
+        assert np.abs(result - plain).mean() < np.abs(result - full).mean()
+    assert "from 0 to 1" in command("run", "a.png", "--colour", 2, status=1).err
 
 
 def test_a_video_file_gets_a_report_too(command, tmp_path):

@@ -86,7 +86,8 @@ def test_sound_plays_in_every_container(run, rgb, form, source, sound, target):
     result = run(clip(form, rgb, sounds=[sound], mux=mux), source, target)
     seconds, loudest = heard(result)
     assert abs(seconds - 0.4) < 0.08 and 0.1 < loudest < 0.6
-    assert len(frames := shown(result)) == 10 and apart(frames[-1], dehaze(rgb)) < 9
+    given = shown(result.with_name(f"in{source}"))[-1]
+    assert len(frames := shown(result)) == 10 and apart(frames[-1], dehaze(given)) < 4
 
 
 def test_a_track_that_nothing_decodes_does_not_stop_the_rest(run, rgb, caplog):

@@ -66,6 +66,9 @@ def run(
     ] = None,
     model: Model = "swift",
     strength: Annotated[float, Option(help="0 returns the input; up to 2.")] = 1.0,
+    colour: Annotated[
+        float, Option(help="How much of the fog's effect on colour is undone. 0 changes only brightness and contrast.")
+    ] = 1.0,
     compare: Annotated[bool, Option("--compare", help="Write before and after side by side.")] = False,
     horizon: Annotated[bool, Option("--horizon", help="Draw the horizon on the result.")] = False,
     series: Annotated[bool, Option("--series", help="Keep a folder's photos steady, as for a time-lapse.")] = False,
@@ -103,7 +106,8 @@ def run(
 
     for_encoder = dict(name_and_value(text, "--encoder-option") for text in encoder_options or [])
     for_input = dict(name_and_value(text, "--input-option") for text in input_options or [])
-    look = Look(strength, compare, horizon, Encoder(encoder, quality, bit_rate, for_encoder))
+    encoding = Encoder(encoder, quality, bit_rate, for_encoder)
+    look = Look(strength, compare=compare, horizon=horizon, colour=colour, encoder=encoding)
     streaming = Streaming(live, give_up, for_input, segment)
     streams = is_streaming(inputs, output)
     dehazer = Dehazer(model, device, megapixels=megapixels)

@@ -48,7 +48,7 @@ def _side_by_side(before: Photo, after: Photo) -> Photo:
 
 def _write_photo(dehazer: Dehazer | VideoDehazer, look: Look, source: Path, target: Path) -> None:
     photo = read_photo(source)
-    result = photo.changed(partial(dehazer, strength=look.strength))
+    result = photo.changed(partial(dehazer, strength=look.strength, colour=look.colour))
     if look.horizon:
         result = result.changed(partial(draw_horizon, horizon=detect_horizon(photo.seen())))
     write_photo(target, _side_by_side(photo, result) if look.compare else result)
@@ -69,6 +69,7 @@ def dehaze_file(
     model: "Model | Dehazer" = DEFAULT_MODEL,
     strength: float = 1.0,
     *,
+    colour: float = 1.0,
     overwrite: bool = False,
 ) -> Path:
     """Dehaze a photo's or a video's file, and keep its metadata, sound, transparency and bit depth.
@@ -83,6 +84,8 @@ def dehaze_file(
         A `Dehazer`, or anything that it takes.
     strength
         From 0 to 2, as for `dehaze`.
+    colour
+        From 0 to 1, as for `dehaze`.
     overwrite
         Whether a result that exists may be replaced.
 
@@ -109,7 +112,8 @@ def dehaze_file(
     ((source, target),) = plan([Path(source)], None if target is None else Path(target)).jobs
     if target.exists() and not overwrite:
         raise DehazeError(f"{target}: exists; pass overwrite=True to replace it")
-    _write_result(model if isinstance(model, Dehazer) else loaded(model), Look(strength), source, target)
+    dehazer = model if isinstance(model, Dehazer) else loaded(model)
+    _write_result(dehazer, Look(strength, colour=colour), source, target)
     return target
 
 # %% ../../nbs/library/13_media/13_folders.ipynb #77b44281

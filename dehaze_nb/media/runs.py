@@ -175,7 +175,7 @@ def dehaze_all(
     model
         A `Dehazer`, or anything that it takes.
     look
-        A `dehaze_nb.media.look.Look`: the strength, `compare`, `horizon` and the video's `Encoder`.
+        A `dehaze_nb.media.look.Look`: the `strength`, `colour`, `compare`, `horizon` and the video's `Encoder`.
     series
         Whether each folder's photos are the frames of a time-lapse, and are kept steady.
     report

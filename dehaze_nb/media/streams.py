@@ -60,6 +60,7 @@ def dehaze_stream(
     model: "Model | Dehazer" = DEFAULT_MODEL,
     strength: float = 1.0,
     *,
+    colour: float = 1.0,
     horizon: bool = False,
     live: bool | None = None,
     give_up: float = float("inf"),
@@ -75,6 +76,8 @@ def dehaze_stream(
         A `Dehazer`, or anything that it takes.
     strength
         From 0 to 2, as for `dehaze`.
+    colour
+        From 0 to 1, as for `dehaze`.
     horizon
         Whether to follow the horizon too.
     live
@@ -105,13 +108,13 @@ def dehaze_stream(
     receiver = Receiver(str(source), live=live, give_up=give_up, options=options)
     tracker = HorizonTracker()
     dehazer = VideoDehazer(model)
-    dehazer(np.zeros((16, 16, 3), np.uint8), strength)  # so that the first frame need not wait
+    dehazer(np.zeros((16, 16, 3), np.uint8), strength, colour)  # so that the first frame need not wait
     dehazer.reset()
     with closing(receiver.arrivals()) as arrivals:
         for arrival in arrivals:
             if isinstance(arrival.item, av.VideoFrame):
                 original = upright_pixels(arrival.item)
-                clear = dehazer(original, strength)
+                clear = dehazer(original, strength, colour)
                 line = tracker(original) if horizon else None
                 delay = time.monotonic() - arrival.arrived
                 yield Frame(clear, original, float(seconds_of(arrival.item)), line, receiver.dropped, delay)
