@@ -46,6 +46,8 @@ def train(
     weights = trainer.train(
         preset, folders, output, start=start, fog=footage, device=device, bf16=bf16, compiled=compiled, changes=changes
     )
+    if fog and (output / "fog.md").exists():  # among several processes, only the first waits for it
+        typer.echo((output / "fog.md").read_text(encoding="utf-8"))
     typer.echo(f"Wrote {weights}" + (f"; use it as --model {network}@{weights}" if network else ""))
 
 # %% ../../nbs/library/17_cli/03_networks.ipynb #0eec28f1

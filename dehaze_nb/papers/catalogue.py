@@ -85,7 +85,10 @@ _AGNET = {
 # %% ../../nbs/library/15_papers/13_catalogue.ipynb #3224b833
 _ALL_PHOTOS = ["indoor", "outdoor", "sea"]
 _SWIFT = {
-    "swift/quality": Needs(tests=[*_SOTS, "hsts", "i-haze", "dense-haze", "real"], photos=_ALL_PHOTOS),
+    "swift/quality": Needs(
+        tests=[*_SOTS, "hsts", "i-haze", "dense-haze", "real", "horizon"], photos=_ALL_PHOTOS, data=["fog"]
+    ),
+    "swift/finishing": Needs(tests=["real"], data=["fog"]),
     "swift/detection": Needs(data=["test/dawn"], pretrained=True),
     "swift/ablation": Needs(tests=[*_SOTS, "real"], photos=_ALL_PHOTOS, pretrained=True),
     "swift/horizon": Needs(tests=["horizon", "sots-indoor"], photos=["indoor"]),

@@ -182,6 +182,14 @@ class Data(Parameters):
         self.used(name, pair_fingerprints(items), described)
         return items
 
+    def training_fog(self) -> list[Path]:
+        """The photos of real fog that Swift trained on. The smoke profile has none."""
+        if self.smoke:
+            return []
+        photos = find_photos(self.path("fog"))
+        self.used("fog", [*map(fingerprint, photos)], f"{len(photos)} training photos of real fog")
+        return photos
+
     def real(self, *, report: bool = True) -> list[Path]:
         """The photos of real fog to report on, or those to tune on."""
         if self.samples:

@@ -26,6 +26,7 @@ from ..images.pixels import Array
 from ..models.registry import architecture_of, build_model
 from ..runtime.devices import pick_device
 from ..runtime.measuring import FOGGY, measure_haze
+from .adaptation import show_adaptation
 from .checkpoints import Checkpoint
 from .curricula import curriculum_of, objective_of
 from .feeding import Lessons, feed
@@ -211,6 +212,7 @@ def train(
         Weights to fine-tune: a shipped name or a file.
     fog
         Photos, videos and folders of unlabelled fog, for Swift's last stage. The weights before it are its teacher.
+        The run then ends by comparing the two on that fog, in `fog.png` and `fog.md`.
     device
         `auto`, `cpu`, or an accelerator such as `cuda:1` or `mps`.
     bf16, compiled
@@ -253,4 +255,7 @@ def train(
         _warn_if_foggy(find_items(data_set), data_set)
     for number, earlier in enumerate(stages[:-1], 1):
         start = _train_stage(session, earlier, folder / f"stage{number}", start, footage=[])
-    return _train_stage(session, stages[-1], folder, start, footage)
+    weights = _train_stage(session, stages[-1], folder, start, footage)
+    if footage and start and session.process.accelerator.is_main_process:
+        show_adaptation(footage, start, weights, folder)
+    return weights
