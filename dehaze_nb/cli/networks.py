@@ -6,6 +6,7 @@
 __all__ = ['train', 'export', 'bench']
 
 # %% ../../nbs/library/17_cli/03_networks.ipynb #5de4b53a
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ import typer
 from typer import Argument, Option
 
 from .options import Data, Device, Model, Overwrite, data_set, new_file, setting
+from ..images.files import DehazeError
 
 # %% ../../nbs/library/17_cli/03_networks.ipynb #22e70bd9
 def train(
@@ -51,17 +53,36 @@ def train(
     typer.echo(f"Wrote {weights}" + (f"; use it as --model {network}@{weights}" if network else ""))
 
 # %% ../../nbs/library/17_cli/03_networks.ipynb #0eec28f1
+def _width_and_height(size: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"(\d+)[xX](\d+)", size)
+    if not sides:
+        raise DehazeError(f"--size takes WIDTHxHEIGHT, such as 1920x1080, not {size!r}")
+    return int(sides[1]), int(sides[2])
+
+
 def export(
     model: Annotated[str, Argument(help="A shipped method or a weights file.")] = "swift",
     output: Annotated[Path | None, Option("--output", "-o", help="Default: NAME.onnx.")] = None,
     steady: Annotated[bool, Option("--steady", help="For video: Swift takes and returns its estimate.")] = False,
+    size: Annotated[str | None, Option(help="WIDTHxHEIGHT, for runtimes that need it fixed. Default: any.")] = None,
+    eight_bit: Annotated[bool, Option("--8-bit", help="Pictures are uint8, channels last.")] = False,
+    controls: Annotated[bool, Option("--controls", help="Take the strength, and return the haze level.")] = False,
+    maps: Annotated[bool, Option("--maps", help="Return Swift's small maps, and not the picture.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a method as ONNX, with free height and width."""
+    """Write a method as ONNX."""
     from dehaze_nb.runtime import export as exporting
 
     output = new_file(output or Path(f"{Path(model).stem}.onnx"), ".onnx", overwrite)
-    exporting.export(model, output, steady=steady)
+    exporting.export(
+        model,
+        output,
+        size=size and _width_and_height(size),
+        eight_bit=eight_bit,
+        controls=controls,
+        steady=steady,
+        maps=maps,
+    )
     typer.echo(f"Wrote {output}")
 
 # %% ../../nbs/library/17_cli/03_networks.ipynb #b6c24273

@@ -146,7 +146,7 @@ def _open_tensor(image: Tensor) -> Opened:
         raise DehazeError(f"a tensor of shape {shape}: pass (C, H, W) or (N, C, H, W), with 1 or 3 channels")
     _check_size(*image.shape[-2:])
     if image.is_floating_point():
-        _check_range(image.min().item(), image.max().item())
+        _check_range(*(each.item() for each in image.detach().aminmax()))
     elif str(image.dtype) != "torch.uint8":
         raise DehazeError(f"a tensor of {image.dtype}: pass uint8, or floats in 0..1")
     batch = image.reshape(-1, *image.shape[-3:]).float().expand(-1, 3, -1, -1)

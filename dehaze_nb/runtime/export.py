@@ -6,38 +6,50 @@
 __all__ = ['export']
 
 # %% ../../nbs/library/09_runtime/08_export.ipynb #b4df94d6
+import math
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from ..images.files import DehazeError
 from ..models.swift.steady import STATE_SHAPE
+from .deployed import to_bytes
 from .inference import Dehazer
-from .onnx_files import FREE_SIZE, to_onnx, write_onnx
+from .methods import Form
+from .onnx_files import to_onnx, write_onnx
 
-# %% ../../nbs/library/09_runtime/08_export.ipynb #46d6c85e
-class _Clipped(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, image: Tensor) -> Tensor:
-        return torch.clamp(self.network(image), 0.0, 1.0)
+# %% ../../nbs/library/09_runtime/08_export.ipynb #b3047fdb
+_MOST_PIXELS = 8192 * 4352
+_EXAMPLE_SIZE = (307, 211)  # primes, so that the exporter finds no rule in them
 
 
-_EXAMPLE_SIZE = (211, 307)  # primes, so that the exporter finds no rule in them
-
-
-def export(model: str | Path, path: Path, *, steady: bool = False) -> None:
-    """Write a shipped method or a weights file as ONNX."""
-    method = Dehazer(model, "cpu").method
-    inputs = {"image": torch.rand(1, 3, *_EXAMPLE_SIZE)}
-    if steady:
+def _examples(form: Form) -> dict[str, Tensor]:
+    width, height = form.size or _EXAMPLE_SIZE
+    picture = torch.rand(1, 3, height, width)
+    inputs = {"image": to_bytes(picture) if form.eight_bit else picture}
+    if form.controls:
+        inputs["strength"] = torch.ones(1)
+    if form.steady:
         inputs["state"] = torch.zeros(STATE_SHAPE)
-        graph = to_onnx(method.exportable_steady(), inputs, ["dehazed", "next_state"], [FREE_SIZE, None])
-    else:
-        graph = to_onnx(_Clipped(method.exportable()), inputs, ["dehazed"], [FREE_SIZE])
-    for picture in (graph.graph.input[0], graph.graph.output[0]):
-        for dimension, name in zip(picture.type.tensor_type.shape.dim[2:], ["height", "width"], strict=True):
-            dimension.dim_param = name
+    return inputs
+
+
+def export(model: str | Path, path: Path, **choices: Any) -> None:
+    """Write a shipped method or a weights file as ONNX. The `choices` are the fields of `Form`."""
+    form = Form(**choices)
+    if form.size and not (min(form.size) > 0 and math.prod(form.size) <= _MOST_PIXELS):
+        raise DehazeError(f"a fixed size must be from 1x1 to 8K, not {form.size[0]}x{form.size[1]}")
+    module: Any = Dehazer(model, "cpu").method.deployed(form)
+    inputs = _examples(form)
+    sides = {1: "height", 2: "width"} if form.eight_bit else {2: "height", 3: "width"}
+    if form.size:
+        sides = {}
+    free = [{axis: torch.export.Dim.DYNAMIC for axis in sides} if name == "image" else None for name in inputs]
+    graph = to_onnx(module, inputs, module.output_names, (tuple(free),) if sides else None)
+    for picture in (*graph.graph.input, *graph.graph.output):
+        if picture.name in ("image", "dehazed"):
+            for axis, name in sides.items():
+                picture.type.tensor_type.shape.dim[axis].dim_param = name
     write_onnx(graph, path)

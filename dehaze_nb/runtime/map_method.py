@@ -18,7 +18,7 @@ from ..images.maps import Amount, Maps, with_colour
 from ..images.pixels import Array, full_scale
 from ..images.thumbnails import thumbnail_of
 from .devices import pick_device
-from .methods import Blueprint, Choices, LoadedMethod, Reading, Survey, Surveyor
+from .methods import Blueprint, Choices, Form, LoadedMethod, Reading, Survey, Surveyor
 from .onnx_graphs import graphs_for
 
 if TYPE_CHECKING:
@@ -144,11 +144,10 @@ class MapMethod(LoadedMethod):
             result = with_colour(batch.detach(), result, amount.colour)
         return result.clamp_(0, 1)
 
-    def exportable_steady(self) -> nn.Module:
-        from dehaze_nb.models.swift.steady import SteadySwift
+    def deployed(self, form: Form) -> nn.Module:
+        from dehaze_nb.runtime.deployed import DeployedSwift
 
-        swift: Any = self.exportable()
-        return SteadySwift(swift)
+        return DeployedSwift(self.blueprint.build(), form)
 
 # %% ../../nbs/library/09_runtime/10_map_method.ipynb #6376c864
 _MOST_FRAMES = 4  # that one estimate serves; an eighth of a second at 30 frames a second

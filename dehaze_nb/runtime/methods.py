@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dehaze_nb.runtime.accelerated import Accelerated
 
 # %% auto #0
-__all__ = ['Model', 'Surveyor', 'Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'LoadedMethod']
+__all__ = ['Model', 'Surveyor', 'Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'Form', 'LoadedMethod']
 
 # %% ../../nbs/library/09_runtime/09_methods.ipynb #c865c695
 Model: TypeAlias = "str | Path | nn.Module | type[nn.Module]"
@@ -96,6 +96,16 @@ class Choices(NamedTuple):
     megapixels: float | None = None
 
 
+class Form(NamedTuple):
+    """What an exported file takes and returns."""
+
+    size: tuple[int, int] | None = None  # a fixed width and height
+    eight_bit: bool = False  # pictures are uint8 (1, H, W, 3), and not float32 (1, 3, H, W)
+    controls: bool = False  # it takes `strength`, and returns `level` if the method reads the haze
+    steady: bool = False  # it takes and returns a state
+    maps: bool = False  # it returns the small maps in place of the picture
+
+
 class LoadedMethod(ABC):
     """A method on a device. Pixels are `(H, W, 3)` RGB of any supported type."""
 
@@ -140,13 +150,9 @@ class LoadedMethod(ABC):
         """How foggy the picture is, if this method can tell."""
         return None
 
-    def exportable(self) -> nn.Module:
+    @abstractmethod
+    def deployed(self, form: Form) -> nn.Module:
         """The module to write as ONNX."""
-        return self.blueprint.build()
-
-    def exportable_steady(self) -> nn.Module:
-        """The same for video, with a state."""
-        raise DehazeError(f"{self.blueprint.name}: only Swift has an estimate to keep steady")
 
     def sharing_cores(self) -> LoadedMethod:
         """The same method, for work beside a codec that uses every core."""

@@ -17,7 +17,7 @@ from ..images.maps import GRID, Amount, Maps, with_colour
 from ..images.pixels import Array, reduced_planes, resized
 from ..images.thumbnails import thumbnail_of
 from .devices import pick_device
-from .methods import LoadedMethod, Survey
+from .methods import Form, LoadedMethod, Survey
 
 if TYPE_CHECKING:
     import torch
@@ -148,7 +148,11 @@ class PictureMethod(LoadedMethod):
         offset += (gains - gain) * _on_grid(thumbnail_of(pixels)[0])
         return Survey(Maps.plain(gain, offset), reading=None)
 
-    def exportable(self) -> nn.Module:
+    def deployed(self, form: Form) -> nn.Module:
+        from dehaze_nb.runtime.deployed import Deployed
+
+        if form.steady or form.maps:
+            raise DehazeError(f"{self.blueprint.name}: only Swift has maps to return or to keep steady")
         if not self._tuning.has_onnx_form:
             raise DehazeError(f"{self.blueprint.name} is no network, so it has no ONNX form")
-        return super().exportable()
+        return Deployed(self.blueprint.build(), form)

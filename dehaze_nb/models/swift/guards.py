@@ -33,22 +33,30 @@ def room(level: Tensor, floor: Tensor, ceiling: Tensor) -> tuple[Tensor, Tensor]
 _RED, _GREEN, _BLUE = LUMA.tolist()
 
 
+def _luma_and_chroma(colours: Tensor) -> tuple[Tensor, Tensor]:
+    level = luma(colours)
+    return level, _red_and_blue(colours) - level
+
+
+def _red_and_blue(colours: Tensor) -> Tensor:
+    return torch.cat([colours[:, :1], colours[:, 2:]], 1)
+
+
 def corrected(image: Tensor, maps: Maps[Tensor]) -> Tensor:
     """The image after the maps, which are enlarged to its size. `apply_maps` is the fast twin of this."""
-    gain, offset, floor, ceiling, background, grain = maps.each(lambda field: resize(field, image.shape[2:]))
-    more = gain - 1
-    level = luma(image)
-    change = more * image + offset
-    brighter = luma(change)
-    chroma = (change - brighter)[:, ::2]  # of red and blue
+    shift, tint = _luma_and_chroma(maps.offset)
+    small = maps._replace(gain=maps.gain - 1, offset=tint)
+    more, tint, floor, ceiling, background, grain = small.each(lambda field: resize(field, image.shape[2:]))
+    level, chroma = _luma_and_chroma(image)
 
-    brighter = brighter - more * noise_in(level - background, grain)
+    brighter = more * (level - noise_in(level - background, grain)) + resize(shift, image.shape[2:])
+    chroma = more * chroma + tint
     chroma = chroma - noise_in(chroma, more.relu() * (COLOUR_GRAIN * grain).clamp_max(MOST_COLOUR_GRAIN))
 
     darker, lighter = room(level, floor, ceiling)
     brighter = brighter.minimum(lighter).maximum(-darker)
     chroma = within(chroma, darker.minimum(lighter))
-    redder, bluer = chroma.maximum(-(image[:, ::2] - floor).relu() - brighter).split(1, 1)
+    redder, bluer = chroma.maximum(-(_red_and_blue(image) - floor).relu() - brighter).split(1, 1)
     greener = -(_RED * redder + _BLUE * bluer) / _GREEN
     result: Tensor = image + brighter + torch.cat([redder, greener, bluer], 1)
     return result

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from ...images.maps import Maps
 from ...images.tensors import luma, resize
-from ...images.thumbnails import PROBES, THUMBNAIL, probe_positions
+from ...images.thumbnails import PARTS, PROBES, THUMBNAIL, probed_parts
 from .airlight import nearby_mean
 from .cells import blurred
 from .guards import corrected
@@ -226,8 +226,9 @@ class Swift(UNet, ABC):
         """What the network sees of a picture."""
         if self.sharp or (self.training and image.shape[2:] == (THUMBNAIL, THUMBNAIL)):  # the probes are the image then
             return resize(image, (THUMBNAIL, THUMBNAIL))
-        arange = partial(torch.arange, device=image.device)
-        rows, columns = (probe_positions(side, arange) for side in image.shape[2:])
+        parts = probed_parts(partial(torch.arange, device=image.device))
+        # `//` would export with a test of signs, which OpenCV cannot load.
+        rows, columns = (torch.div(parts * side, PARTS, rounding_mode="trunc") for side in image.shape[2:])
         return F.avg_pool2d(image.index_select(2, rows).index_select(3, columns), PROBES)
 
     def forward(self, image: Tensor, strength: float = 1.0, *, explained: bool = False) -> Any:
