@@ -25,7 +25,9 @@ from PIL import Image
 from .frames import frames_of
 from .timing import milliseconds
 from ..horizon.detector import detect_horizon
+from ..images.compiling import CORES
 from ..images.photos import Photo, read_photo
+from ..images.pixels import Array
 from ..images.saving import write_photo
 from ..images.tensors import to_tensor
 from ..media.encoders import H264
@@ -35,9 +37,11 @@ from ..media.plans import plan
 from ..media.sources import Receiver
 from ..media.streams import Summary, run_stream
 from ..media.video import dehaze_video
+from ..runtime.export import export
 from ..runtime.inference import Dehazer
 from ..runtime.live import VideoDehazer
 from ..runtime.measuring import measure_haze
+from ..runtime.onnx_graphs import open_session
 from ..training.presets import preset
 from ..training.trainer import train
 from ..weights_file import load_model
@@ -81,6 +85,20 @@ def _in_python(timed: Timer, size: tuple[int, int]) -> Iterator[Row]:
         yield f"`agnet`, 620x460 {kind}", timed(partial(Dehazer("agnet", "cpu"), image)), "its eager module", eager
     (large,) = frames_of(round(size[0] * 10**0.5), round(size[1] * 10**0.5), 1)
     yield "Swift, 21 MP", timed(partial(swift, large)), "a tenth of the pixels", timed(partial(swift, frame))
+
+# %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #d57362fc
+def _exported(timed: Timer, folder: Path, size: tuple[int, int]) -> Iterator[Row]:
+    (frame,) = frames_of(*size, 1)
+    yardstick = "Swift, 1080p array", timed(partial(Dehazer(device="cpu"), frame))
+    forms: dict[str, tuple[dict[str, Any], Array]] = {
+        "any size, floats": ({}, to_tensor(frame).contiguous().numpy()),
+        "fixed size, 8 bits": ({"size": size, "eight_bit": True}, frame[None]),
+        "the maps alone": ({"size": size, "eight_bit": True, "maps": True}, frame[None]),
+    }
+    for name, (form, image) in forms.items():
+        export("swift", folder / "swift.onnx", **form)
+        session = open_session(str(folder / "swift.onnx"), CORES)
+        yield f"Swift as ONNX, {name}", timed(partial(session.run, None, {"image": image})), *yardstick
 
 # %% ../../nbs/library/14_benchmarks/03_workloads.ipynb #ac92d900
 def _folder(folder: Path, size: tuple[int, int], count: int, rounds: int) -> Iterator[Row]:
@@ -197,6 +215,7 @@ def workloads(seconds: float = 3.0, *, tiny: bool = False) -> pd.DataFrame:
         rows = [
             *_start_up(timed, Path(scratch), size),
             *_in_python(timed, size),
+            *_exported(timed, Path(scratch), size),
             *_folder(photos, size, count, rounds),
             *_video(Path(scratch), size, count, rounds),
             *_stream(Path(scratch), size, count),

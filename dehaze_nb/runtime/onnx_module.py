@@ -23,8 +23,9 @@ class OnnxModule(nn.Module):
         super().__init__()
         if not path.is_file():
             raise DehazeError(f"{path}: no such file")
+        self.path = path
         try:
-            self.path, self.session = path, open_session(str(path), torch.get_num_threads())
+            self.session = open_session(str(path), torch.get_num_threads())
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise DehazeError(f"{path}: not an ONNX file that runs ({' '.join(str(error).split())})") from error
         inputs = self.session.get_inputs()

@@ -65,7 +65,8 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
 
     def __init__(self, photo: Path, controls: list[Any], more: Iterable[Any] = ()) -> None:
         self.upload = widgets.FileUpload(accept="image/*,.heic,.heif", description="Photo")
-        self.title, self.message = widgets.HTML(), widgets.HTML(layout={"min_height": "2.2em"})
+        self.title = widgets.HTML()
+        self.message = widgets.HTML(layout={"min_height": "2.2em"})
         self.picture = widgets.Image(format="jpeg", layout={"max_width": "100%", "align_self": "flex-start"})
         rows = [
             widgets.HBox(list(row), layout={"flex_flow": "row wrap"})
@@ -102,11 +103,12 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
 
     def _open(self, path: Path, name: Path) -> None:
         try:
-            self.photo, self.path = read_photo(path), name
+            self.photo = read_photo(path)
         except DehazeError as error:
             cause = str(error).replace(f"{path}: ", "")
             plain = "not a photo that can be read; it may be damaged" if "not a readable" in cause else cause
             raise DehazeError(f"{name}: {plain}") from error
+        self.path = name
         height, width = self.photo.pixels.shape[:2]
         self.title.value = f"{_STYLE}<b>{html.escape(name.name)}</b>, {width} x {height}"
         self.small = preview(self.photo.seen(), 720)
@@ -116,7 +118,8 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
     def _uploaded(self) -> None:
         for file in self.upload.value:
             with tempfile.TemporaryDirectory() as folder:
-                (saved := Path(folder, "upload" + Path(file["name"]).suffix)).write_bytes(file["content"])
+                saved = Path(folder, "upload" + Path(file["name"]).suffix)
+                saved.write_bytes(file["content"])
                 self._open(saved, Path(Path(file["name"]).name))
 
     def show(self, pixels: Array) -> None:

@@ -33,11 +33,14 @@ with needing("notebooks"):
 # %% ../../nbs/library/16_widgets/02_dehazing.ipynb #ad964b7c
 def labelled(before: Array, after: Array, share: float, name: str) -> Array:
     """One picture, with `before` left of a line and `after` right of it, and each side's name on it."""
-    column = round(share * (width := after.shape[1]))
-    draw = ImageDraw.Draw(page := Image.fromarray(np.hstack([before[:, :column], after[:, column:]])))
+    width = after.shape[1]
+    column = round(share * width)
+    page = Image.fromarray(np.hstack([before[:, :column], after[:, column:]]))
+    draw = ImageDraw.Draw(page)
+    font = ImageFont.load_default(19)
     draw.line([column, 0, column, len(after)], "white", 2)
     for text, x, anchor, room in [("before", 8, "lt", column), (f"after: {name}", width - 8, "rt", width - column)]:
-        if draw.textlength(text, font := ImageFont.load_default(19)) + 12 < room:
+        if draw.textlength(text, font) + 12 < room:
             draw.text((x, 8), text, "white", font, anchor, stroke_width=1, stroke_fill="black")
     return np.asarray(page)
 
@@ -85,13 +88,15 @@ class PhotoDehazer(PhotoWidget):
 
     def outdate(self) -> None:
         super().outdate()
-        self.link.value, self.save.disabled = "", True
+        self.link.value = ""
+        self.save.disabled = True
 
     def opened(self) -> None:
         self._runs: dict[str, Callable[[float], Array]] = {}
 
     def refresh(self) -> None:
-        method, strength = self.method.value, self.strength.value
+        method = self.method.value
+        strength = self.strength.value
         if method not in self._runs:
             if not loaded(method).method.light:
                 rough = resized(dehaze(preview(self.small, 160), method, strength), self.small.shape[1::-1])
@@ -107,7 +112,8 @@ class PhotoDehazer(PhotoWidget):
 
     def _save(self) -> str:
         result = self.photo.changed(partial(dehaze, model=self.method.value, strength=self.strength.value))
-        pixels, suffix = result.pixels, self.path.suffix
+        pixels = result.pixels
+        suffix = self.path.suffix
         transparent = pixels.shape[2] % 2 == 0 and pixels[..., -1].min() < full_scale(pixels.dtype)
         if suffix.lower() not in PHOTO_SUFFIXES or (transparent and suffix.lower().startswith(".j")):
             suffix = ".png"  # the photo's own name asks for a format that cannot hold it

@@ -28,13 +28,12 @@ with needing("notebooks"):
 # %% ../../nbs/library/16_widgets/03_exploring.ipynb #7d44cbb9
 def with_scale(picture: Sheet, black: str, white: str) -> Array:
     """The picture above a ramp from black to white, with the meaning of each end."""
-    page, top, middle = (
-        ImageOps.expand(picture.image, (0, 0, 0, 30), "white"),
-        picture.image.height + 8,
-        picture.image.width // 2,
-    )
+    page = ImageOps.expand(picture.image, (0, 0, 0, 30), "white")
+    top = picture.image.height + 8
+    middle = picture.image.width // 2
     page.paste(Image.linear_gradient("L").rotate(90).resize((160, 14)), (middle - 80, top))
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(13)
+    draw = ImageDraw.Draw(page)
+    font = ImageFont.load_default(13)
     draw.rectangle((middle - 80, top, middle + 80, top + 14), outline="black")
     draw.text((middle - 88, top), black, "black", font, "ra")
     draw.text((middle + 88, top), white, "black", font, "la")
@@ -67,7 +66,9 @@ class HazePlayground(PhotoWidget):
     """
 
     def __init__(self, photo: str | Path = SAMPLES / "clear/picos.jpg") -> None:
-        self.beta, self.airlight, self.method = slider("Density", 1, 4), slider("Airlight", 0.85, 1), chooser()
+        self.beta = slider("Density", 1, 4)
+        self.airlight = slider("Airlight", 0.85, 1)
+        self.method = chooser()
         super().__init__(Path(photo), [self.beta, self.airlight, self.method])
 
     def refresh(self) -> None:

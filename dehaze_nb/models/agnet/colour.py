@@ -18,5 +18,7 @@ def colour_spaces(image: Tensor) -> Tensor:
     with torch.autocast(image.device.type, enabled=False):
         image = image.contiguous()
         hsv, lab = rgb_to_hsv(image), rgb_to_lab(image)
-        hue, lightness, opponents = hsv[:, :1] / (2 * math.pi), lab[:, :1] / 100, (lab[:, 1:] + 128) / 255
+        hue = hsv[:, :1] / (2 * math.pi)
+        lightness = lab[:, :1] / 100
+        opponents = (lab[:, 1:] + 128) / 255
         return torch.cat([image, hue, hsv[:, 1:], rgb_to_ycbcr(image), lightness, opponents], 1)
