@@ -110,7 +110,10 @@ def apply_to_luma(plane: Array, maps: Maps[Array], levels: Levels) -> Array:
 
 
 def apply_to_chroma(
-    plane: Array, guide: Array, maps: Maps[Array], levels: Levels, colour: float, scale: float
+    planes: Array, guide: Array, maps: Maps[Array], levels: Levels, colour: float, scale: float
 ) -> Array:
-    """The same for a plane that holds `scale` times a chroma. `guide` is the luma, in the plane's shape and type."""
-    return _applied(plane, read_only(guide), maps._replace(offset=maps.offset.repeat(3, 0)), levels, colour, scale)
+    """The same for planes `(2, H, W)` that hold `scale` times the red and the blue chroma.
+
+    The maps' `offset` is of luma, red chroma and blue chroma. `guide` is the luma, in one plane's shape and type.
+    """
+    return np.asarray(_applied(planes[None], read_only(guide), maps, levels, colour, scale)[0])

@@ -14,7 +14,7 @@ import numpy as np
 from numba.extending import overload
 
 from .compiling import compiled, inlined
-from .maps import AWAY, COLOUR_GRAIN, LUMA, TOWARD
+from .maps import AWAY, COLOUR_GRAIN, COLOUR_SIZE, LUMA, TOWARD
 from .pixels import Array
 
 # %% ../../nbs/library/01_images/15_correcting.ipynb #dfcf2e4c
@@ -73,6 +73,7 @@ class Constants(NamedTuple):
     kept: Any  # the share of a pixel's way to its limit that it may not take
     away: Any
     colour_grain: Any
+    colour_size: Any
     half_colour: Any
     most_tint: Any
     black: Any
@@ -98,6 +99,7 @@ def constants_for(units: Units, levels: Levels, colour: float, most_tint: float)
         kept=units.factor * (1 - TOWARD),
         away=AWAY,
         colour_grain=COLOUR_GRAIN,
+        colour_size=units.factor * COLOUR_SIZE / 2,
         half_colour=units.factor * colour / 2,
         most_tint=units.fine * most_tint,
         black=levels.black,
@@ -128,9 +130,13 @@ def _within(value: Any, reach: Any, number: Any) -> Any:
 
 
 @inlined
-def _noise_in(difference: Any, grain: Any, number: Any, k: Constants) -> Any:
-    size = max(difference, number(-difference))
-    return _within(difference, max(number(grain - times(size, k.half)), number(0)), number)
+def _size(value: Any, number: Any) -> Any:
+    return max(value, number(-value))
+
+
+@inlined
+def _noise_in(difference: Any, grain: Any, half_size: Any, number: Any) -> Any:
+    return _within(difference, max(number(grain - half_size), number(0)), number)
 
 
 @inlined
@@ -150,23 +156,26 @@ def _luma_change(level: Any, rows: Array, x: int, down: Any, k: Constants) -> An
     """The coarse change of a fine luma."""
     number = rows.dtype.type
     detail = number(level - _at(rows, BACKGROUND, x, down))
-    calmed = number(level - _noise_in(detail, _at(rows, GRAIN, x, down), number, k))
+    calmed = number(level - _noise_in(detail, _at(rows, GRAIN, x, down), times(_size(detail, number), k.half), number))
     change = number(times(calmed, _at(rows, MORE, x, down)) + _at(rows, SHIFT, x, down))
     darker, lighter = _room(level, rows, x, down, k)
     return min(max(change, number(-darker)), lighter)
 
 
 @inlined
-def _chroma_change(chroma: Any, level: Any, plane: int, rows: Array, x: int, down: Any, k: Constants) -> Any:
-    """The coarse change of a fine chroma, whose offset is in `plane`."""
+def _chroma_changes(red: Any, blue: Any, level: Any, rows: Array, x: int, down: Any, k: Constants) -> tuple[Any, Any]:
+    """The coarse changes of a pixel's two fine chromas."""
     number = rows.dtype.type
     more = _at(rows, MORE, x, down)
-    change = number(times(chroma, more) + _at(rows, plane, x, down))
-    grain = _at(rows, GRAIN, x, down)
-    tint = times(min(number(k.colour_grain * grain), k.most_tint), more)
-    change = number(change - _noise_in(change, tint, number, k))
+    redder = number(times(red, more) + _at(rows, RED, x, down))
+    bluer = number(times(blue, more) + _at(rows, BLUE, x, down))
+    grain = times(min(number(k.colour_grain * _at(rows, GRAIN, x, down)), k.most_tint), more)
+    half_size = number(times(_size(redder, number), k.colour_size) + times(_size(bluer, number), k.colour_size))
+    redder = number(redder - _noise_in(redder, grain, half_size, number))
+    bluer = number(bluer - _noise_in(bluer, grain, half_size, number))
     darker, lighter = _room(level, rows, x, down, k)
-    return _within(change, min(darker, lighter), number)
+    room = min(darker, lighter)
+    return _within(redder, room, number), _within(bluer, room, number)
 
 
 @inlined
@@ -197,8 +206,7 @@ def _corrected(red: Any, green: Any, blue: Any, rows: Array, x: int, down: Any, 
     from_blue = times(number(fine_blue - fine_green), k.blue_luma)
     level = number(fine_green + number(from_red + from_blue))
     brighter = _luma_change(level, rows, x, down, k)
-    redder = _chroma_change(number(fine_red - level), level, RED, rows, x, down, k)
-    bluer = _chroma_change(number(fine_blue - level), level, BLUE, rows, x, down, k)
+    redder, bluer = _chroma_changes(number(fine_red - level), number(fine_blue - level), level, rows, x, down, k)
     redder = _scaled(_above_floor(redder, red, brighter, rows, x, down, k), number, k)
     bluer = _scaled(_above_floor(bluer, blue, brighter, rows, x, down, k), number, k)
     greener = number(number(times(redder, k.red_green) - redder) - times(bluer, k.blue_green))
@@ -238,15 +246,22 @@ def _luma_row(source: Array, rows: Array, down: Any, k: Constants, out: Array) -
 
 
 @inlined
-def _chroma_row(source: Array, guide: Array, rows: Array, down: Any, k: Constants, out: Array) -> None:
-    """Correct a row of chroma, whose offset is in the plane RED."""
+def _chroma_row(
+    source: tuple[Array, ...], guide: Array, rows: Array, down: Any, k: Constants, out: tuple[Array, ...]
+) -> None:
+    """Correct a row of red chroma and one of blue."""
     number = rows.dtype.type
-    for x in range(len(source)):
-        value = number(source[x])
-        chroma = number(number(value - k.grey) * k.fine)
+    reds, blues = source
+    new_red, new_blue = out
+    for x in range(len(reds)):
+        red = number(reds[x])
+        blue = number(blues[x])
+        fine_red = number(number(red - k.grey) * k.fine)
+        fine_blue = number(number(blue - k.grey) * k.fine)
         level = number(number(number(guide[x]) - k.black) * k.fine)
-        change = _chroma_change(chroma, level, RED, rows, x, down, k)
-        out[x] = _changed(value, _scaled(change, number, k), number, k)
+        redder, bluer = _chroma_changes(fine_red, fine_blue, level, rows, x, down, k)
+        new_red[x] = _changed(red, _scaled(redder, number, k), number, k)
+        new_blue[x] = _changed(blue, _scaled(bluer, number, k), number, k)
 
 # %% ../../nbs/library/01_images/15_correcting.ipynb #d64fe265
 VECTOR = 16  # rows are filled in whole vectors of so many values, and the next cell overwrites the excess
@@ -291,15 +306,16 @@ def _next_rows(planes: Array, row: int, fresh: bool, columns: Columns, k: Consta
 # %% ../../nbs/library/01_images/15_correcting.ipynb #b80cdaa9
 @inlined
 def _row(source: Array, guide: Any, y: int, across: slice, rows: Array, down: Any, k: Constants, out: Array) -> None:
-    if source.ndim == 4:
-        lines = source[0, 0, y][across], source[0, 1, y][across], source[0, 2, y][across]
-        _tensor_row(lines, rows, down, k, (out[0, 0, y][across], out[0, 1, y][across], out[0, 2, y][across]))
+    if source.ndim == 2:
+        _luma_row(source[y][across], rows, down, k, out[y][across])
     elif source.ndim == 3:
         _photo_row(source[y][across].reshape(-1), rows, down, k, out[y][across].reshape(-1))
     elif guide is None:
-        _luma_row(source[y][across], rows, down, k, out[y][across])
+        lines = source[0, 0, y][across], source[0, 1, y][across], source[0, 2, y][across]
+        _tensor_row(lines, rows, down, k, (out[0, 0, y][across], out[0, 1, y][across], out[0, 2, y][across]))
     else:
-        _chroma_row(source[y][across], guide[y][across], rows, down, k, out[y][across])
+        pair = source[0, 0, y][across], source[0, 1, y][across]
+        _chroma_row(pair, guide[y][across], rows, down, k, (out[0, 0, y][across], out[0, 1, y][across]))
 
 
 @compiled

@@ -86,18 +86,17 @@ class Coding:
         shares = (self.matrix / white).astype(np.float32)
         other_luma = resized(seen @ (shares[0] - LUMA), maps.gain.shape[:0:-1])  # BT.709 weighs the colours otherwise
         maps = maps._replace(background=maps.background + other_luma)
-        offsets = mixed(shares, maps.offset)[:, None]
-        luma = planes[0][..., 0]
+        shift, blue_offset, red_offset = mixed(shares, maps.offset)
+        luma, blue, red = (plane[..., 0] for plane in planes[:3])
         rounding = 0.5 if luma.dtype.kind == "u" else 0
-        levels = Levels(white, self.low, self.high[0], black=self.black[0], rounding=rounding)
-        results = [apply_to_luma(luma, maps._replace(offset=offsets[0]), levels)]
-        guide = _at_size_of(planes[1], luma)
-        for c in (1, 2):
-            own = levels._replace(high=self.high[c], grey=self.black[c])
-            results.append(
-                apply_to_chroma(planes[c][..., 0], guide, maps._replace(offset=offsets[c]), own, colour, _CHROMA)
-            )
-        return [each[..., None] for each in results]
+        levels = Levels(white, self.low, self.high[0], black=self.black[0], grey=self.black[1], rounding=rounding)
+        new_luma = apply_to_luma(luma, maps._replace(offset=shift[None]), levels)
+        maps = maps._replace(offset=np.stack([shift, red_offset, blue_offset]))
+        levels = levels._replace(high=self.high[1])
+        new_red, new_blue = apply_to_chroma(
+            np.stack([red, blue]), _at_size_of(red, luma), maps, levels, colour, _CHROMA
+        )
+        return [each[..., None] for each in (new_luma, new_blue, new_red)]
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ __all__ = ['within', 'noise_in', 'room', 'corrected']
 import torch
 from torch import Tensor
 
-from ...images.maps import AWAY, COLOUR_GRAIN, LUMA, MOST_COLOUR_GRAIN, TOWARD, Maps
+from ...images.maps import AWAY, COLOUR_GRAIN, COLOUR_SIZE, LUMA, MOST_COLOUR_GRAIN, TOWARD, Maps
 from ...images.tensors import luma, resize
 
 # %% ../../../nbs/library/07_models/02_swift/02_guards.ipynb #6278e9ee
@@ -18,9 +18,10 @@ def within(values: Tensor, reach: Tensor) -> Tensor:
     return values.minimum(reach).maximum(-reach)
 
 
-def noise_in(differences: Tensor, grain: Tensor) -> Tensor:
-    """The part of each difference that is taken for noise."""
-    return within(differences, (grain - differences.abs() / 2).relu())
+def noise_in(differences: Tensor, grain: Tensor, size: Tensor | None = None) -> Tensor:
+    """The part of each difference that is taken for noise. By default each is judged by its own `size`."""
+    size = differences.abs() if size is None else size
+    return within(differences, (grain - size / 2).relu())
 
 # %% ../../../nbs/library/07_models/02_swift/02_guards.ipynb #a5862096
 def room(level: Tensor, floor: Tensor, ceiling: Tensor) -> tuple[Tensor, Tensor]:
@@ -51,7 +52,9 @@ def corrected(image: Tensor, maps: Maps[Tensor]) -> Tensor:
 
     brighter = more * (level - noise_in(level - background, grain)) + resize(shift, image.shape[2:])
     chroma = more * chroma + tint
-    chroma = chroma - noise_in(chroma, more.relu() * (COLOUR_GRAIN * grain).clamp_max(MOST_COLOUR_GRAIN))
+    colour_grain = more.relu() * (COLOUR_GRAIN * grain).clamp_max(MOST_COLOUR_GRAIN)
+    red_size, blue_size = chroma.abs().split(1, 1)
+    chroma = chroma - noise_in(chroma, colour_grain, size=COLOUR_SIZE * (red_size + blue_size))
 
     darker, lighter = room(level, floor, ceiling)
     brighter = brighter.minimum(lighter).maximum(-darker)
