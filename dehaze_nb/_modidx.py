@@ -2107,6 +2107,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores.fogged': ( 'library/15_papers/horizon_scores.html#fogged',
                                                                                              'dehaze_nb/papers/horizon_scores.py'),
+                                                 'dehaze_nb.papers.horizon_scores.found_table': ( 'library/15_papers/horizon_scores.html#found_table',
+                                                                                                  'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores.horizon_errors': ( 'library/15_papers/horizon_scores.html#horizon_errors',
                                                                                                      'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores.horizon_sets': ( 'library/15_papers/horizon_scores.html#horizon_sets',

@@ -74,7 +74,10 @@ _FILES = (
     *("data.download", "data.sources", "data.lists", "data.splits", "weights_file", "training.checkpoints"),
 )
 _NO_ARITHMETIC = ("extras", "pictures", "papers", "training.presets", "training.processes", "runtime.devices")
-_SWIFT_ONLY = ("training.swift_lessons", "data.footage", "images.maps", "runtime.map_method", "runtime.onnx_graphs")
+_SWIFT_ONLY = (
+    *("training.swift_lessons", "data.footage", "runtime.map_method", "runtime.onnx_graphs"),
+    *("images.maps", "images.thumbnails", "images.applying", "images.correcting", "images.compiling"),
+)
 
 
 def _reached(roots: Iterable[str], skipped: Iterable[str], package: Path) -> set[str]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FOGS', 'FOUND_WITHIN', 'fogged', 'rolled', 'labelled_frames', 'horizon_sets', 'dehazed', 'horizon_errors',
-           'hough_scores']
+           'hough_scores', 'found_table']
 
 # %% ../../nbs/library/15_papers/11_horizon_scores.ipynb #f586b96e
 from collections.abc import Callable, Sequence
@@ -135,3 +135,8 @@ def hough_scores(experiment: Experiment, model: Run | str) -> pd.DataFrame:
     clear, real = labelled_frames(experiment)
     key = digest(method_key(weights, "papers.horizon_scores"), _content(clear + real), experiment.seed)
     return stored_scores(experiment, key, score)
+
+
+def found_table(frames: pd.DataFrame) -> pd.DataFrame:
+    """From such rows, each with its `method`: the percentage found, with a column for each set."""
+    return frames.pivot_table("found", "method", "set", sort=False).add_suffix(" %").reset_index()
