@@ -17,6 +17,8 @@ NOTEBOOKS = sorted(
 )
 SLOW = {
     "library/09_runtime/08_export.ipynb",
+    "library/09_runtime/05_inference.ipynb",
+    "library/11_training/09_trainer.ipynb",
     "library/12_horizon/04_network.ipynb",
     "library/14_benchmarks/03_workloads.ipynb",
     "tutorials/deployment.ipynb",
