@@ -26,10 +26,10 @@ LEVEL = 1 / 255
 
 @dataclass(frozen=True)
 class Finishing:
-    """Every tuned number of the finishing."""
+    """The numbers that trade one figure against another. Those that only define a term stand beside their step."""
 
     boost: float = 1.16  # a network that is unsure of real fog lifts too little of it
-    thin_gain: float = 0.34  # added at least, wherever there is any haze; it is reached at a reading of 0.2
+    thin_gain: float = 0.34  # added at least, wherever there is any haze
     thick_gain: float = 3.0  # added at least in a whiteout, and nothing of it below a reading of a half
     faint_change: float = 10 * LEVEL  # the most that this moves a cell; what is plainer than that needs no help
     veil_gain: float = 0.8  # strength 2 adds at least so many times the darkest luma nearby to the gain
@@ -68,6 +68,7 @@ WITHOUT = {  # each step, or part of one, switched off for the tests and the abl
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #bf8b725b
 _SPARED = 6 * LEVEL  # with its gate shut, the floor is this far above black
 _PAST_EXTREME = 0.03  # with its gate open, it passes the darkest pixel nearby by this much more
+_SURELY_OVERLAY = (0.6, 0.8)  # the network's probability; a doubtful cell is dehazed
 
 
 class Scene(NamedTuple):
@@ -102,7 +103,7 @@ class Scene(NamedTuple):
         """The scene with what the network has marked in it."""
         dark_gate, white_gate = said.gates.split(1, 1)
         return self._replace(
-            bare=brightest(1 - ramp(said.overlay.detach().sigmoid(), 0.6, 0.8)),
+            bare=brightest(1 - ramp(said.overlay.detach().sigmoid(), *_SURELY_OVERLAY)),
             floor=self.floor + dark_gate * (_PAST_EXTREME + self.darkest),
             ceiling=self.ceiling - white_gate * (_PAST_EXTREME + 1 - self.palest),
         )
@@ -112,9 +113,12 @@ class Scene(NamedTuple):
         return Maps(1 + more, offset, self.floor, self.ceiling, self.level, grain=torch.zeros_like(more))
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #8c9edfb8
+_ANY_HAZE = (0.05, 0.2)  # readings, from that of clear air to that of the thinnest real fog
+
+
 def lift(said: MarkedEstimate, haze: Tensor, numbers: Finishing) -> Tensor:
     """The gain less 1. `haze` is the reading of each cell."""
-    thin = numbers.thin_gain * ramp(haze, 0.05, 0.2)
+    thin = numbers.thin_gain * ramp(haze, *_ANY_HAZE)
     return (numbers.boost * (said.gain - 1)).maximum(thin)
 
 
@@ -123,11 +127,14 @@ def faint_lift(haze: Tensor, apart: Tensor, numbers: Finishing) -> Tensor:
     return (numbers.thick_gain * (2 * haze - 1)).minimum(numbers.faint_change / (apart.abs() + 1e-4))
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #6deec8b9
+_MOST_LOSS = 1.5  # times a cell's own light, so that a black border, which has none to lose, does not count
+
+
 def keep_light(airlight: Tensor, more: Tensor, exposure: Tensor, level: Tensor, numbers: Finishing) -> Tensor:
     """The airlight, lowered if the picture would get too dark."""
     fog = luma(airlight)
     pull = exposure * more
-    loss = (pull * (fog - level) - (exposure - 1) * level).minimum(1.5 * level)  # a black border has none to lose
+    loss = (pull * (fog - level) - (exposure - 1) * level).minimum(_MOST_LOSS * level)
     excess = (loss - numbers.most_darkening * level).mean((2, 3), keepdim=True).relu()
     slack = (fog - blurred(level, numbers.light_reach)).relu()
     share = excess / ((pull * slack).mean((2, 3), keepdim=True) + 1e-4)
@@ -174,6 +181,7 @@ def local_background(airlight: Tensor, sky: Tensor, night: Tensor, scene: Scene,
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #c014f378
 _AT_FLOOR = 0.04  # a cell this near to the floor is held by it
 _AT_CEILING = 0.02
+_FIRMLY = 8 * LEVEL  # so much nearer still, it is held wholly
 
 
 def keep_shadows(more: Tensor, shift: Tensor, scene: Scene, numbers: Finishing) -> Tensor:
@@ -181,7 +189,7 @@ def keep_shadows(more: Tensor, shift: Tensor, scene: Scene, numbers: Finishing) 
     level = scene.level
     held = brightest(torch.cat([scene.floor + _AT_FLOOR - level, level + _AT_CEILING - scene.ceiling], 1))
     signed = torch.cat([level, -level], 1)
-    high, minus_low = (signed + ramp(held, 0, 8 * LEVEL) * (brightest(signed) - signed)).split(1, 1)
+    high, minus_low = (signed + ramp(held, 0, _FIRMLY) * (brightest(signed) - signed)).split(1, 1)
     down = numbers.shadow_share * (high - numbers.shadow_margin).relu() + 1e-3
     up = numbers.shadow_share * (1 - numbers.highlight_margin + minus_low).relu() + 1e-3
     return 1 / torch.maximum(-(more * high + shift) / down, (shift - more * minus_low) / up).clamp_min(1.0)
@@ -207,6 +215,7 @@ def beyond_one(
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #c5b890e3
 _FLAT_REACH = 1.5  # cells; the two cells beside an edge are not flat
 _LEAST_FLAT = 0.002  # with less flatness than this around, a cell is its own background
+_MOSTLY_FLAT = 0.4  # with this much, it lies in a flat area, if at its edge
 
 
 def grain(flat: Tensor, level: Tensor, numbers: Finishing) -> tuple[Tensor, Tensor]:
@@ -214,7 +223,7 @@ def grain(flat: Tensor, level: Tensor, numbers: Finishing) -> tuple[Tensor, Tens
     nearby, weighted = blurred(torch.cat([flat, flat * level], 1), _FLAT_REACH).split(1, 1)
     to_flat = (weighted - nearby * level) / (nearby + _LEAST_FLAT)
     plain = ramp(brightest(to_flat.abs()), numbers.plain_from, numbers.plain_at)
-    empty = ramp(nearby, 0, 0.4) * (1 - plain)
+    empty = ramp(nearby, 0, _MOSTLY_FLAT) * (1 - plain)
     return level + plain * to_flat, numbers.busy_grain + (numbers.flat_grain - numbers.busy_grain) * empty
 
 # %% ../../../nbs/library/07_models/02_swift/07_finishing.ipynb #3cb5060f
