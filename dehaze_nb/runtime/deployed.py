@@ -34,7 +34,12 @@ class Deployed(nn.Module):
 
     def opened(self, image: Tensor) -> Tensor:
         """The given picture as the library's float batch."""
-        return image.permute(0, 3, 1, 2).float() / 255 if self.form.eight_bit else image
+        if not self.form.eight_bit:
+            return image
+        # ONNX Runtime would put off the permute and run all the rest channels-last, which is several times slower.
+        # It cannot put it off past a selection of the planes.
+        planes = image.permute(0, 3, 1, 2).index_select(1, torch.arange(3))
+        return planes.float() / 255
 
     def closed(self, result: Tensor) -> Tensor:
         """A result as the form returns it."""
