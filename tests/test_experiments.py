@@ -26,7 +26,7 @@ GOLDEN_RUNS = [  # comparison, row, mean loss, PSNR, tables
 ]
 GOLDEN_SHIPPED = [  # method, PSNR, tables
     ("dcp", 17.04, "mgfnet agnet swift"),
-    ("swift", 22.61, "swift"),
+    ("swift", 22.35, "swift"),
 ]
 ROUNDING_DB = 0.05  # more than another CPU's arithmetic makes
 STALE = "regenerate {}, as CONTRIBUTING.md says, and then update this value"

@@ -46,7 +46,7 @@ class Hill(NamedTuple):
         waves = np.sin(_COLUMNS / random.uniform(60, 200) + random.uniform(0, 6))
         above = _HEIGHT * (middle + 0.1 * waves) - _ROWS
         rocks = 40 * sum(size * _blurred(random.normal(0, 1, above.shape), size) for size in (1, 2, 4))
-        land = (random.uniform(50, 100) + rocks).clip(5, 220)[..., None] * [0.95, 1, 0.8]
+        land = np.clip(random.uniform(50, 100) + rocks, 5, 220)[..., None] * [0.95, 1, 0.8]
         fog = random.uniform(170, 230) * np.array([0.97, 1, 1.03])
         transmission = random.uniform(0.25, 0.6) * (above < 0)[..., None]
         return cls(_photographed(fog + (land - fog) * transmission, 1, random), above)
