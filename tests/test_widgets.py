@@ -18,13 +18,14 @@ KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
 # A method that waits for a file, so that the test can look at the page while it is busy.
 CELL = """
 import os, time
-from dehaze_nb.widgets import PhotoDehazer, dehazing
-plain = dehazing.at_any_strength
+from dehaze_nb.runtime.picture_method import PictureMethod
+from dehaze_nb.widgets import PhotoDehazer
+plain = PictureMethod.at_any_strength
 def held(method, pixels):
-    while method == "aodnet" and not os.path.exists("go"):
+    while not os.path.exists("go"):
         time.sleep(0.05)
     return plain(method, pixels)
-dehazing.at_any_strength = held
+PictureMethod.at_any_strength = held
 PhotoDehazer()
 """
 
