@@ -93,11 +93,11 @@ def bench(
 ) -> None:
     """Time a model against AOD-Net on this machine's CPU."""
     from dehaze_nb.benchmarks import frames as timing
+    from dehaze_nb.scoring.reports import markdown
 
-    typer.echo(timing.bench(model, seconds=seconds).to_markdown(index=False, floatfmt=".1f"))
+    typer.echo(markdown(timing.bench(model, seconds=seconds)))
     if everything:
         from dehaze_nb.benchmarks.gpu import gpu_bench
         from dehaze_nb.benchmarks.workloads import workloads
-        from dehaze_nb.scoring.reports import markdown
 
         typer.echo(f"\n{markdown(workloads(seconds))}\n\n{markdown(gpu_bench(seconds))}")

@@ -29,7 +29,7 @@ def _scorecard() -> str:
         table = shown.table[shown.table["table"].str.startswith(paper)].dropna(axis="columns", how="all")
         table = table.assign(source=table["table"]).drop(columns="table")
         linked = re.sub(
-            rf"{paper}/table(\d)", rf"[Table \1](../nbs/experiments/{paper}/table\1.ipynb)", markdown(table.round(2))
+            rf"{paper}/table(\d)", rf"[Table \1](../nbs/experiments/{paper}/table\1.ipynb)", markdown(table)
         )
         parts.append(f"### {title}\n\n{linked}")
     return "\n\n".join([*parts, f"*{shown.caption}*"])
@@ -60,7 +60,7 @@ def notebook_text(notebook: dict[str, Any]) -> str:
 
 
 def _stored_outputs(cell: dict[str, Any]) -> list[dict[str, Any]]:
-    call = re.fullmatch(r'stored\("([\w/-]+)"\)', "".join(cell["source"]))
+    call = re.search(r'^stored\("([\w/-]+)"\)\Z', "".join(cell["source"]), re.MULTILINE)
     if not call:
         return []
     shown = stored(call[1])

@@ -23,9 +23,10 @@ from ..runtime.inference import Dehazer
 from ..runtime.methods import Model
 from .cost import COST_DEFINITION, cost_of
 from .figure import Tile, comparison_figure
+from .headings import SCORE_HEADINGS
 from .measures import MEASURES
 from .methods import CONTROLS, Method, Results, labelled, scorable
-from .paper_table import SCORE_HEADINGS, paper_latex, paper_markdown
+from .paper_table import paper_latex, paper_markdown
 from .protocols import FULL_SIZE
 from .reports import Captioned, as_csv
 from .result_folders import check_destination, folder_names

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from ..images.files import as_text, atomic
+from .headings import for_reading
 
 # %% ../../nbs/library/10_scoring/04_reports.ipynb #0985d6ac
 def as_csv(table: pd.DataFrame) -> str:
@@ -32,20 +33,14 @@ def read_csv(path: Path) -> pd.DataFrame:
     return pd.read_csv(path).replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
 
 # %% ../../nbs/library/10_scoring/04_reports.ipynb #2297747b
-def _text(value: Any, column: str, table: pd.DataFrame) -> str:
-    if pd.isna(value):
+_FIGURES = re.compile(r"[-\d,.]*( to [-\d,.]+)?")  # a number, an interval or a blank
+
+
+def _grid(texts: pd.DataFrame, form: str) -> str:
+    if texts.empty:
         return ""
-    if not isinstance(value, int | float):
-        return " ".join(str(value).split())
-    if "psnr" in column or (column in ("low", "high") and "psnr" in table):
-        return f"{value:.2f}"
-    if "ssim" in column:
-        return f"{value:.4f}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def _texts(table: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({name: [_text(each, str(name), table) for each in table[name]] for name in table})
+    sides = ["right" if all(map(_FIGURES.fullmatch, column)) else "left" for _, column in texts.items()]
+    return texts.to_markdown(index=False, disable_numparse=True, colalign=sides, tablefmt=form)
 
 
 def markdown_text(text: str) -> str:
@@ -55,12 +50,12 @@ def markdown_text(text: str) -> str:
 
 def markdown(table: pd.DataFrame) -> str:
     """A table as Markdown."""
-    return _texts(table).map(markdown_text).to_markdown(index=False, disable_numparse=True)
+    return _grid(for_reading(table).map(markdown_text).rename(columns=markdown_text), "pipe")
 
 
 def latex(table: pd.DataFrame) -> str:
     """A table as a LaTeX `tabular`, for the package `booktabs`."""
-    return _texts(table).to_markdown(index=False, disable_numparse=True, tablefmt="latex_booktabs")
+    return _grid(for_reading(table), "latex_booktabs")
 
 
 def write_table(table: pd.DataFrame, path: Path, caption: str = "") -> None:
@@ -85,5 +80,5 @@ class Captioned:
         return f"{self.caption}\n\n{markdown(self.table)}"
 
     def _repr_html_(self) -> str:
-        table = _texts(self.table).to_html(index=False, border=0)
+        table = for_reading(self.table).to_html(index=False, border=0)
         return f'<p><em>{html.escape(self.caption)}</em></p>\n<div style="overflow-x: auto">{table}</div>'

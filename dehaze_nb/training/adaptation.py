@@ -44,5 +44,5 @@ def show_adaptation(footage: Sequence[Array], start: str | Path, weights: Path, 
         f"On {len(measured)} pictures of your footage, after over before. Contrast should rise, with brightness near "
         "1, noise under 1.5 and almost nothing clipped. The pictures are in fog.png, in the run's folder."
     )
-    write_table(table.round(3), folder / "fog.md", caption)
+    write_table(table, folder / "fog.md", caption)
     return table
