@@ -183,6 +183,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'dehaze_nb/data/download.py'),
                                          'dehaze_nb.data.download._amount': ( 'library/05_data/download.html#_amount',
                                                                               'dehaze_nb/data/download.py'),
+                                         'dehaze_nb.data.download._arriving': ( 'library/05_data/download.html#_arriving',
+                                                                                'dehaze_nb/data/download.py'),
                                          'dehaze_nb.data.download._asks_for_a_pause': ( 'library/05_data/download.html#_asks_for_a_pause',
                                                                                         'dehaze_nb/data/download.py'),
                                          'dehaze_nb.data.download._checked_content': ( 'library/05_data/download.html#_checked_content',

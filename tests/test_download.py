@@ -131,6 +131,24 @@ def test_all_threads_share_the_pause_and_one_ctrl_c_ends_it(program, server, tmp
     assert sum(server.asked.values()) <= THREADS
 
 
+def test_a_ctrl_c_that_does_not_wake_the_main_thread_ends_the_pause_too(server, tmp_path):
+    def press():
+        while not server.times:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+    blocked = offer(server, "a", (429, b"", ("Retry-After", "30")))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=press).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(download([blocked], tmp_path, server.url))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(server.times) == 1
+
+
 def test_what_has_gone_is_named_and_the_rest_is_made(server, tmp_path):
     wanted = [offer(server, "gone", (404, b"")), offer(server, "b")]
     (failure,) = download(wanted, tmp_path, server.url)

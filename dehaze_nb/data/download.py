@@ -13,7 +13,8 @@ import shlex
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
-from multiprocessing.pool import ThreadPool
+from multiprocessing import TimeoutError as NotReadyError
+from multiprocessing.pool import IMapIterator, ThreadPool
 from pathlib import Path
 from urllib.parse import quote
 
@@ -159,6 +160,20 @@ def _prepare(due: Sequence[ListedFile], folder: Path) -> None:
         (folder / name / UNFINISHED).touch()
 
 # %% ../../nbs/library/05_data/07_download.ipynb #6829d19f
+_WAKE_SECONDS = 0.25  # a Ctrl-C that comes just as a wait begins, or on Windows, is noticed only when that wait ends
+
+
+def _arriving(outcomes: IMapIterator) -> Iterator[tuple[ListedFile, bytes | _FileError]]:
+    """A pool's outcomes, awaited in short spells."""
+    while True:
+        try:
+            yield outcomes.next(_WAKE_SECONDS)
+        except NotReadyError:
+            continue
+        except StopIteration:
+            return
+
+
 def _fetch(due: Sequence[ListedFile], folder: Path, mirror: str) -> Iterator[tuple[ListedFile, _FileError]]:
     """Make the files, and yield each that fails."""
     pause = Pause()
@@ -168,7 +183,7 @@ def _fetch(due: Sequence[ListedFile], folder: Path, mirror: str) -> Iterator[tup
         tqdm(total=sum(listed.bytes for listed in due), unit="B", unit_scale=True, disable=None) as bar,
     ):
         try:
-            for listed, outcome in pool.imap_unordered(_Client(mirror, pause).remake, due):
+            for listed, outcome in _arriving(pool.imap_unordered(_Client(mirror, pause).remake, due)):
                 bar.update(listed.bytes)
                 if isinstance(outcome, bytes):
                     _write(folder / listed.file, outcome)
