@@ -5,31 +5,133 @@
 # %% auto #0
 __all__ = ['diagram']
 
-# %% ../../nbs/library/15_papers/09_diagrams.ipynb #08fa3c0c
-from collections import defaultdict
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #74881768
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+from statistics import mean
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
+from matplotlib.path import Path
+from matplotlib.textpath import TextToPath
+from scipy.optimize import linprog
 
 from .tracing import Step
 
-# %% ../../nbs/library/15_papers/09_diagrams.ipynb #fa0a4fd8
-def _rows(last: Step) -> list[list[Step]]:
-    depths: dict[Step, int] = {}
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #808de429
+_TEXT_SIZE = 8
+_TITLE_SIZE = 12
+_BOX_HEIGHT = 24  # two lines of text
+_ROW_HEIGHT = 44
+_PADDING = 6  # beside a box's text
+_GAP = 12  # between the slots of a row
 
-    def depth(step: Step) -> int:
-        if step not in depths:
-            depths[step] = 1 + max(map(depth, step.sources), default=-1)
-        return depths[step]
 
-    depth(last)
-    rows = defaultdict(list)
-    for step, row in depths.items():
-        rows[row].append(step)
-    return [rows[row] for row in sorted(rows)]
+def _text_width(text: str, size: int) -> float:
+    font = FontProperties(size=size)
+    return max(TextToPath().get_text_width_height_descent(line, font, ismath=False)[0] for line in text.splitlines())
 
-# %% ../../nbs/library/15_papers/09_diagrams.ipynb #dfe58660
+
+def _text(step: Step) -> str:
+    return f"{step.label}\n{step.shape}".strip()
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A place in a row, for a step's box or else for an arrow that passes."""
+
+    row: int
+    step: Step | None = None
+    width: float = 0
+    above: list["_Slot"] = field(default_factory=list)  # the slots of the row above that lead here
+    x: float = 0
+
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #24ccdaab
+def _rows(last: Step) -> list[list[_Slot]]:
+    """The slots of the flow that ends in `last`. In each row the boxes come first."""
+    slots: list[_Slot] = []
+
+    @cache
+    def box(step: Step) -> _Slot:
+        sources = [box(source) for source in step.sources]
+        row = 1 + max((source.row for source in sources), default=-1)
+        slot = _Slot(row, step, _text_width(_text(step), _TEXT_SIZE) + 2 * _PADDING)
+        slots.append(slot)
+        for reached in sources:
+            while reached.row + 1 < row:
+                reached = _Slot(reached.row + 1, above=[reached])
+                slots.append(reached)
+            slot.above.append(reached)
+        return slot
+
+    rows: list[list[_Slot]] = [[] for _ in range(box(last).row + 1)]
+    for slot in sorted(slots, key=lambda slot: slot.step is None):
+        rows[slot.row].append(slot)
+    return rows
+
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #16a14497
+def _untangle(rows: list[list[_Slot]]) -> None:
+    for upper, lower in pairwise(rows):
+        lower.sort(key=lambda slot: mean(map(upper.index, slot.above)))
+
+
+def _stiffness(upper: _Slot, lower: _Slot) -> int:
+    """The cost of slanting. A long arrow should run straight, and so should a chain of boxes."""
+    if upper.step and lower.step:
+        return 4
+    return 1 if upper.step or lower.step else 8
+
+
+def _place(rows: list[list[_Slot]]) -> None:
+    """Set each slot's `x`. The unknowns are those, and then how far each link slants."""
+    slots = [slot for row in rows for slot in row]
+    links = [(upper, lower) for lower in slots for upper in lower.above]
+    unknowns = np.eye(len(slots) + len(links))
+    x = dict(zip(slots, unknowns, strict=False))
+    at_most = []
+    for (upper, lower), slant in zip(links, unknowns[len(slots) :], strict=True):
+        at_most.append((x[upper] - x[lower] - slant, 0.0))
+        at_most.append((x[lower] - x[upper] - slant, 0.0))
+    for row in rows:
+        for left, right in pairwise(row):
+            at_most.append((x[left] - x[right], -(left.width + right.width) / 2 - _GAP))
+    costs = [0] * len(slots) + [_stiffness(*link) for link in links]
+    sums, limits = zip(*at_most, strict=True)
+    for slot, place in zip(slots, linprog(costs, sums, limits).x, strict=False):
+        slot.x = place
+
+
+def _laid_out(last: Step) -> list[_Slot]:
+    rows = _rows(last)
+    _untangle(rows)
+    _place(rows)
+    return [slot for row in rows for slot in row]
+
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #dc240f5d
+def _port(slot: _Slot, other: _Slot) -> float:
+    """Where a link to `other` meets a slot's edge: off centre toward it, so that a box's arrows stay apart."""
+    reach = max(slot.width / 2 - _PADDING, 0)
+    return float(slot.x + reach * np.tanh((other.x - slot.x) / (2 * slot.width + _GAP)))
+
+
+def _link(upper: _Slot, lower: _Slot) -> Path:
+    """An S from the foot of one slot to the head of the next, and on through it if that is no box."""
+    start = _port(upper, lower)
+    end = _port(lower, upper)
+    foot = upper.row * _ROW_HEIGHT + _BOX_HEIGHT
+    head = lower.row * _ROW_HEIGHT
+    bent = head - _PADDING if lower.step else head  # an arrowhead needs a straight stretch
+    middle = (foot + bent) / 2
+    tip = head if lower.step else head + _BOX_HEIGHT
+    points = [(start, foot), (start, middle), (end, middle), (end, bent), (end, tip)]
+    return Path(points, [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO])
+
+
 def _colour(step: Step) -> str:
     """Green for an input, blue for a layer and yellow for a bare operation."""
     if not step.sources:
@@ -37,49 +139,46 @@ def _colour(step: Step) -> str:
     return "#dbe9f6" if step.shape else "#fdf0d5"
 
 
-def _bend(start: tuple[float, int], end: tuple[float, int]) -> float:
-    """The curvature of an arrow. It bends outward, and most where it must pass boxes in its own column."""
-    skipped = start[1] - end[1] - 1
-    if not skipped:
-        return 0
-    on_the_left = start[0] < 0 or (start[0] == 0 and end[0] < 0)
-    curvature = 0.3 + 2.6 / (1 + skipped) if start[0] == end[0] else 0.4  # enough to clear a box, by eye
-    return curvature if on_the_left else -curvature
+def _draw(axes: Axes, slot: _Slot) -> None:
+    for upper in slot.above:
+        style = "-|>" if slot.step else "-"
+        axes.add_patch(FancyArrowPatch(path=_link(upper, slot), arrowstyle=style, mutation_scale=9, color="0.3"))
+    if slot.step:
+        top = slot.row * _ROW_HEIGHT
+        corner = (slot.x - slot.width / 2, top)
+        rounded = "round,pad=0,rounding_size=3"
+        colour = _colour(slot.step)
+        axes.add_patch(FancyBboxPatch(corner, slot.width, _BOX_HEIGHT, rounded, facecolor=colour, edgecolor="0.5"))
+        axes.text(slot.x, top + _BOX_HEIGHT / 2, _text(slot.step), ha="center", va="center", size=_TEXT_SIZE)
+
+# %% ../../nbs/library/15_papers/09_diagrams.ipynb #d87acaa2
+_POINTS_AN_INCH = 72
+_TITLE_HEIGHT = 24
+_MARGIN = 18
 
 
-def _draw(axes: Axes, rows: list[list[Step]]) -> None:
-    places = {step: (i - (len(row) - 1) / 2, -y) for y, row in enumerate(rows) for i, step in enumerate(row)}
-    boxes = {}
-    for step, place in places.items():
-        style = {"boxstyle": "round,pad=0.3", "facecolor": _colour(step), "edgecolor": "0.5"}
-        text = f"{step.label}\n{step.shape}".strip()
-        boxes[step] = axes.text(*place, text, ha="center", va="center", size=8, bbox=style).get_bbox_patch()
-    for step, place in places.items():
-        for source in step.sources:
-            arrow = {"arrowstyle": "-|>", "color": "0.3", "patchA": boxes[source], "patchB": boxes[step]}
-            arrow["connectionstyle"] = f"arc3,rad={_bend(places[source], place)}"
-            axes.annotate("", place, places[source], arrowprops=arrow, zorder=1)
-    widest = max(map(len, rows))
-    axes.set(xlim=(-widest / 2 - 0.5, widest / 2 + 0.5))
-    axes.set_axis_off()
-
-# %% ../../nbs/library/15_papers/09_diagrams.ipynb #b4f6f33a
-_COLUMN_INCHES = 1.9
-_ROW_INCHES = 0.58
-_TITLE_INCHES = 0.4
+def _extent(title: str, slots: list[_Slot]) -> tuple[float, float]:
+    """The left and right edges of a panel."""
+    left = min(slot.x - slot.width / 2 for slot in slots)
+    right = max(slot.x + slot.width / 2 for slot in slots)
+    margin = _MARGIN + max(_text_width(title, _TITLE_SIZE) - (right - left), 0) / 2
+    return left - margin, right + margin
 
 
 def diagram(panels: Mapping[str, Step]) -> Figure:
     """The flows that end in these steps, side by side under their titles."""
-    layouts = [_rows(last) for last in panels.values()]
-    widths = [_COLUMN_INCHES * (max(map(len, rows)) + 1) for rows in layouts]
-    height = max(map(len, layouts))
-    inches = (sum(widths), _ROW_INCHES * height + _TITLE_INCHES)
-    figure = Figure(inches, dpi=110)  # as it is saved, or the arrows miss the boxes
-    grid = {"left": 0, "right": 1, "bottom": 0, "top": 1 - _TITLE_INCHES / figure.get_figheight(), "wspace": 0}
+    layouts = {title: _laid_out(last) for title, last in panels.items()}
+    extents = [_extent(title, slots) for title, slots in layouts.items()]
+    widths = [right - left for left, right in extents]
+    height = max(slots[-1].row + 1 for slots in layouts.values()) * _ROW_HEIGHT
+    whole_height = height + _TITLE_HEIGHT
+    figure = Figure((sum(widths) / _POINTS_AN_INCH, whole_height / _POINTS_AN_INCH))
+    grid = {"left": 0, "right": 1, "bottom": 0, "top": height / whole_height, "wspace": 0}
     row = figure.subplots(1, len(panels), width_ratios=widths, squeeze=False, gridspec_kw=grid)[0]
-    for axes, title, rows in zip(row, panels, layouts, strict=True):
-        _draw(axes, rows)
-        axes.set(ylim=(0.5 - height, 0.5), title=title)
-    figure.draw_without_rendering()  # gives the boxes their sizes, at which the arrows stop
+    for axes, extent, (title, slots) in zip(row, extents, layouts.items(), strict=True):
+        for slot in slots:
+            _draw(axes, slot)
+        axes.set(xlim=extent, ylim=(height - _PADDING, -_PADDING))
+        axes.set_title(title, size=_TITLE_SIZE)
+        axes.set_axis_off()
     return figure

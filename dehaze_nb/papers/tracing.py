@@ -39,7 +39,7 @@ def describe(module: nn.Module) -> str:
         return f"resize x{module.scale_factor:g}"
     if isinstance(module, nn.Sequential):
         return ", ".join(map(describe, module))
-    return type(module).__name__
+    return type(module).__name__.lstrip("_")
 
 # %% ../../nbs/library/15_papers/08_tracing.ipynb #e89f32b8
 def _calls(
@@ -49,7 +49,7 @@ def _calls(
     calls: list[dict[str, Any]] = []
 
     def note(name: str, module: nn.Module, arguments: Any, result: Tensor) -> None:
-        given = arguments[0] if isinstance(arguments[0], list) else arguments
+        given = arguments[0] if isinstance(arguments[0], list) else [each for each in arguments if each is not None]
         nodes = {"from": [each.grad_fn for each in given], "to": result.grad_fn}
         calls.append({"name": name, "module": module, "input": _shape(given[0]), "output": _shape(result)} | nodes)
 
