@@ -5,6 +5,7 @@ import re
 import shutil
 import ssl
 import subprocess
+import threading
 import time
 from types import SimpleNamespace
 
@@ -104,14 +105,55 @@ def test_an_outage_keeps_its_length_and_the_sound_its_step(record, name):
         assert abs(sum(each.samples for each in reader.decode(audio=0)) / 48000 - times[-1]) < 0.3
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
-def test_a_recording_goes_on_after_an_outage_of_a_day(record, monkeypatch, name):
+def lengthen_outages(monkeypatch, seconds):
     mend = Timeline.mend
-    monkeypatch.setattr(Timeline, "mend", lambda self, packet, now: mend(self, packet, now and now + 86_400))
-    path, _ = record(serve(*[http(at_once(joined(filmed(2, "aac"))))] * 2).url, name)
+    monkeypatch.setattr(Timeline, "mend", lambda self, packet, now: mend(self, packet, now and now + seconds))
+
+
+def test_a_recording_goes_on_after_an_outage_of_a_day(record, monkeypatch):
+    lengthen_outages(monkeypatch, 86_400)
+    path, _ = record(serve(*[http(at_once(joined(filmed(2, "aac"))))] * 2).url)
     assert sum(frame.time > 86_400 for frame in frames_in(path)) >= 20
     heard, seconds = tone_in(path)
-    assert seconds > 3.7 and (name == "a.avi" or heard[-1] > 86_400)  # AVI's sound has no times
+    assert seconds > 3.7 and heard[-1] > 86_400
+
+
+# The second outage is of more frames than AVI can skip at once.
+@pytest.mark.parametrize("outage", [90, pytest.param(6500, marks=pytest.mark.slow)])
+def test_an_avis_sound_keeps_its_step_after_a_long_outage(record, monkeypatch, outage):
+    lengthen_outages(monkeypatch, outage)
+    content = joined(filmed(2, "aac", 8000, output_ts_offset="1"))
+    path, _ = record(serve(*[http(at_once(content))] * 2).url, "a.avi")
+    back = frames_in(path)[-20].time
+    heard, seconds = tone_in(path)
+    assert back > outage and seconds > 1.9 * tone_in(content)[1]
+    assert abs(heard[np.diff(heard).argmax() + 1] - back) < 0.3
+
+
+def test_sound_whose_clock_is_a_day_off_keeps_to_the_picture(record):
+    content = joined(filmed(2, "aac", 8000))  # its first sound is stamped just before 0, and so wraps round
+    path, _ = record(serve(http(at_once(content))).url, "a.mkv", give_up=0)
+    heard, seconds = tone_in(path)
+    assert seconds > 1.5 and heard[-1] < 10
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_stream_is_sent_to_a_web_server(command, tmp_path, certificate, monkeypatch, scheme):
+    received = []
+    ended = threading.Event()
+
+    def listen(connection):
+        while content := connection.recv(2**16):
+            received.append(content)
+            if b"".join(received).endswith(b"\r\n0\r\n\r\n"):
+                break
+        ended.set()
+
+    monkeypatch.setenv("SSL_CERT_FILE", certificate.file)
+    server = serve(listen, tls=certificate.context if scheme == "https" else None)
+    (tmp_path / "a.ts").write_bytes(joined(filmed(0.5)))
+    command("run", "a.ts", "-o", f"{scheme}://{server.host.replace('127.0.0.1', 'localhost')}/a")
+    assert ended.wait(30) and received[0].startswith(b"POST /a") and b"x264" in b"".join(received)
 
 
 @pytest.mark.parametrize("in_parts", [True, False])

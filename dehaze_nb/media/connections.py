@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -42,36 +43,40 @@ _PROTOCOLS = {
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "4"}  # half a second to learn what a camera sends
 _NETWORK = {"rtsp_flags": "prefer_tcp", "overrun_nonfatal": "1", "buffer_size": "4000000"}  # UDP's, for a key frame
 
-# Not every option that this package passes applies to every source or container, and PyAV would print their values.
-warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=r"dehaze_nb\.")
-
 
 def is_device(address: str) -> bool:
     """Whether this names a camera that is plugged in."""
     return address != "-" and not scheme_of(address) and Path(address).is_char_device()
 
 
-def _open(address: str, wishes: Mapping[str, str], live: bool) -> Any:
-    """PyAV's reader. The user's `wishes` overrule our options, and `format` among them names the format."""
-    scheme = scheme_of(address)
-    wishes = dict(wishes)
-    form = wishes.pop("format", None)
-    timeout = (2 * PATIENCE, PATIENCE)
+def _offers(address: str, form: str | None, live: bool) -> dict[str, str]:
+    """Our options, of which the source takes those that apply to it."""
     if is_device(address):
-        return av.open(address, format=form or "v4l2", container_options=wishes, timeout=timeout)
+        return {}
+    scheme = scheme_of(address)
     options = {"format_whitelist": form or _FORMATS, "protocol_whitelist": _PROTOCOLS[scheme]}
     if scheme or live:
         options |= _QUICK_START
     if scheme:
         options |= _NETWORK | tls_options()
-    name = ffmpeg_name(address, "pipe:0")
-    return av.open(name, format=form, container_options=options | wishes, timeout=timeout if scheme else None)
+    return options
 
 
-def _open_checked(address: str, wishes: Mapping[str, str], live: bool) -> Any:
-    """As `_open`, but refuse a wish that FFmpeg did not take, which it tells only by a warning."""
+def _open(address: str, wishes: Mapping[str, str], live: bool, *, checked: bool) -> Any:
+    """PyAV's reader. The user's `wishes` overrule our options, and `format` among them names the format."""
+    wishes = dict(wishes)
+    form = wishes.pop("format", None)
+    options = _offers(address, form, live) | wishes
+    timeout = (2 * PATIENCE, PATIENCE)
+    if is_device(address):
+        opener = partial(av.open, address, format=form or "v4l2", timeout=timeout)
+    else:
+        name = ffmpeg_name(address, "pipe:0")
+        opener = partial(av.open, name, format=form, timeout=timeout if scheme_of(address) else None)
+    if not (checked and wishes):
+        return opener(options=options)
     with warnings.catch_warnings(record=True, action="always", category=av.UnusedOptionWarning) as caught:
-        reader = _open(address, wishes, live)
+        reader = opener(options=options, container_options=wishes)
     unused = [name for name in wishes if any(f"{name!r}:" in str(each.message) for each in caught)]
     if unused:
         reader.close()
@@ -128,7 +133,7 @@ class Connection:
     def __init__(self, address: str, wishes: Mapping[str, str], live: bool | None, *, first: bool = True) -> None:
         self._began = time.monotonic()
         self._first = first
-        self.reader = (_open_checked if wishes and first else _open)(address, wishes, bool(live))
+        self.reader = _open(address, wishes, bool(live), checked=first)
         try:
             self.video = picture_of(self.reader)
         except DehazeError:

@@ -25,6 +25,7 @@ class Container:
     pictures: tuple[str, ...] = ("",)  # any, where FFmpeg itself refuses the wrong ones
     turns: bool = False  # players obey its display matrix
     chapters: bool = False
+    times_sound: bool = True  # if not, its sound plays on without a pause, whatever gaps it had
     options: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -47,13 +48,14 @@ _TS = Container("mpegts", ("aac", "mp2", "mp3", "opus", *_DISC), ("dvb_",), ("kl
 _M2TS = Container("mpegts", (*_DISC, "pcm_bluray"), ("hdmv_",), (), _BROADCAST, options={"mpegts_m2ts_mode": "1"})
 _MATROSKA_SOUND = ("flac", "aac", "mp2", "mp3", "opus", "vorbis", "alac", "wavpack", *_DISC, *_PCM)
 _MATROSKA_SUBTITLES = ("subrip", "ass", "webvtt", "dvd_", "dvb_sub", "hdmv_")
+_AVI_SOUND = ("pcm_s16le", "pcm_s24le", "pcm_u8", "pcm_alaw", "pcm_mulaw", "mp2", "mp3", "ac3")
 CONTAINERS = {
     ".mp4": _MP4,
     ".m4v": _MP4,
     ".mov": Container("mov", ("aac", "mp3", "ac3", "eac3", "alac", *_PCM), ("mov_text", "eia_608"), **_QUICK),
     ".mkv": Container("matroska", _MATROSKA_SOUND, _MATROSKA_SUBTITLES, turns=True, chapters=True),
     ".webm": Container("webm", ("libopus", "opus", "vorbis"), ("webvtt",), chapters=True),
-    ".avi": Container("avi", ("pcm_s16le", "pcm_s24le", "pcm_u8", "pcm_alaw", "pcm_mulaw", "mp2", "mp3", "ac3")),
+    ".avi": Container("avi", _AVI_SOUND, times_sound=False),
     ".ts": _TS,
     ".mts": _M2TS,
     ".m2ts": _M2TS,

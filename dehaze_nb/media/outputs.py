@@ -8,6 +8,7 @@ __all__ = ['Output', 'Recorder']
 # %% ../../nbs/library/13_media/18_outputs.ipynb #94064f14
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -33,8 +34,8 @@ _PUBLISHED = {"rtsp": _RTSP, "rtsps": _RTSP, "rtmp": Container("flv", ("aac",))}
 _IN_PIECES = {
     "flush_packets": "1",
     "max_interleave_delta": "100000",  # microseconds that one track waits for another
-    "cluster_time_limit": "1000",  # a piece of MKV, in milliseconds
 }
+_CLUSTERED = {"cluster_time_limit": "1000"}  # a piece of MKV or WebM, in milliseconds
 # A piece of MP4 begins at each key frame. If sound could begin one, the first frame after a gap would lose its time.
 _FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+delay_moov+default_base_moof"}
 _DATAGRAM = 7 * 188  # bytes: as many whole packets of a transport stream as one Ethernet frame takes
@@ -47,24 +48,35 @@ def _container_for(target: str, reader: Any) -> Container:
     else:
         container = _PUBLISHED.get(scheme, CONTAINERS[".ts"])
     options = _FRAGMENTED if container.is_quicktime else container.options
+    if container.name in ("matroska", "webm"):
+        options = options | _CLUSTERED
     return replace(container, chapters=False, options=options | _IN_PIECES)
 
 
 def _open(target: str, container: Container, tags: dict[str, str]) -> Any:
     scheme = scheme_of(target)
     options = options_for(container, tags)
-    if scheme:
+    if scheme in ("https", "rtsp", "rtsps"):
         options = options | tls_options()
+    if scheme == "http":  # no redirect may lead to a certificate that nothing checks
+        options = options | {"protocol_whitelist": "http,tcp"}
     if scheme == "udp":
-        options["pkt_size"] = str(_DATAGRAM)
+        options = options | {"pkt_size": str(_DATAGRAM)}
     if container.name == "rtsp":  # it opens its own sockets
-        options["timeout"] = str(round(PATIENCE * 1e6))
+        options = options | {"timeout": str(round(PATIENCE * 1e6))}
     if not is_stream(target):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
     name = ffmpeg_name(target, "pipe:1")
     writer = av.open(name, "w", container.name, container_options=options, timeout=PATIENCE if scheme else None)
     writer.metadata.update(tags)
     return writer
+
+
+def _longest_silence(container: Container, is_file: bool) -> float:
+    """The longest gap in a camera's sound that is written as silence, in seconds."""
+    if not is_file:  # a player would play the silence, and lag
+        return 0.0
+    return LONGEST_SILENCE if container.times_sound else float("inf")
 
 # %% ../../nbs/library/13_media/18_outputs.ipynb #42608bfe
 class Output:
@@ -82,9 +94,7 @@ class Output:
         video = connection.video
         container = _container_for(target, reader)
         tags = {} if connection.returns else tags_of(reader)  # a camera's may repeat its address
-        fills = None
-        if connection.returns:
-            fills = LONGEST_SILENCE if self._is_file else 0.0  # a player would play the silence, and lag
+        fills = _longest_silence(container, self._is_file) if connection.returns else None
         self.left_out = tags_left_out(container, tags)
         self._writer = _open(target, container, tags)
         self._picture = PictureTrack(
@@ -92,6 +102,10 @@ class Output:
         )
         self._tracks = Tracks(reader, video, self._writer, container, self.left_out, fills=fills)
         self._writer.start_encoding()
+
+    def _write_each(self, packets: Iterable[Any]) -> None:
+        for packet in packets:
+            self._writer.mux_one(packet)
 
     def _hold_picture_until(self, seconds: float) -> None:
         """Repeat the last frame now and then across a long outage, since a file cannot leap that far."""
@@ -104,7 +118,7 @@ class Output:
         frame.pts = round((seconds_of(frame) - self.zero) / frame.time_base)
         result = self._picture.dehaze(frame)
         seconds = float(seconds_of(result))
-        self._writer.mux(self._tracks.keep_up(seconds))
+        self._write_each(self._tracks.keep_up(seconds))
         self._hold_picture_until(seconds)
         self._writer.mux(self._picture.out.encode(result))
         if self._is_file:
@@ -115,7 +129,7 @@ class Output:
     def write_packet(self, packet: Any) -> None:
         """Write a packet of another track."""
         delay(packet, -self.zero)
-        self._writer.mux(list(self._tracks.packets(packet)))
+        self._write_each(self._tracks.packets(packet))
 
     def close(self) -> None:
         """Finish the file."""

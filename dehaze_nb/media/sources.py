@@ -143,8 +143,8 @@ class _Decoding:
 class _Clock:
     """Mends the times of all of a source's connections."""
 
-    def __init__(self) -> None:
-        self._timeline = Timeline(LEAP)
+    def __init__(self, *, live: bool) -> None:
+        self._timeline = Timeline(LEAP, live=live)
         self._origin: float | None = None  # the moment of the time 0
         self._tied = False
 
@@ -272,11 +272,14 @@ class Receiver:
         If the result is not `watched`, frames may wait a little, unless the source was declared to be `live`.
         """
         Thread(target=self._receive_or_fail, daemon=True).start()
-        clock = _Clock()
+        first = True
         try:
             for item in self._queued():
                 if isinstance(item, Connection):
                     self.connection = item
+                    if first:
+                        clock = _Clock(live=item.live)
+                    first = False
                     decoding = _Decoding(item, lenient=not (watched or self._live))
                 elif isinstance(item, Event):
                     end = Arrival(None, time.monotonic(), time.monotonic())

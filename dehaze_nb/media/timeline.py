@@ -47,8 +47,9 @@ class _Track:
 class Timeline:
     """Shifts packets so that each track's times only rise. A leap forward of over `gap` seconds is closed too."""
 
-    def __init__(self, gap: float = float("inf")) -> None:
+    def __init__(self, gap: float = float("inf"), *, live: bool = False) -> None:
         self._gap = gap
+        self._live = live
         self._shifts = [Fraction(0)]  # one for each clip
         self._tracks: dict[int, _Track] = {}
         self._first_open = 0  # the clips before this one have ended
@@ -70,20 +71,29 @@ class Timeline:
             return False
         return bool(packet.is_keyframe) or self._gap < float("inf")  # in other files a clip begins with a key frame
 
+    def _shift_to_join(self, time: Fraction) -> Fraction:
+        """The shift for a track that joins the newest clip at this time of its own."""
+        shift = self._shifts[-1]
+        others = [track.end for track in self._tracks.values() if track.clip == len(self._shifts) - 1]
+        if self._live and others and abs(time + shift - max(others)) > self._gap:
+            return max(others) - time
+        return shift
+
     def _shift_for(self, packet: Any, time: Fraction, now: float | None) -> Fraction:
         """The shift of a picture's or a sound's packet. The first track to break off begins the next clip."""
         newest = len(self._shifts) - 1
         index = packet.stream.index
         if index not in self._tracks:
-            self._tracks[index] = _Track(newest, self._shifts[newest], time, time + self._shifts[newest])
+            shift = self._shift_to_join(time)
+            self._tracks[index] = _Track(newest, shift, time, time + shift)
         track = self._tracks[index]
         if packet.dts is None and track.clip >= self._first_open:  # Matroska's first few, whose order is not known yet
             time = track.last
         elif self._breaks_off(track, packet, time):
             if track.clip == newest:
                 self._begin_clip(time, now)
+            track.shift = max(self._shift_to_join(time), track.end - time)
             track.clip = len(self._shifts) - 1
-            track.shift = max(self._shifts[-1], track.end - time)
         track.last = time
         track.end = time + track.shift + (packet.duration or 1) * packet.time_base
         return track.shift

@@ -303,9 +303,10 @@ class Tracks:
         elif track or place not in self._tracks:
             self._left_out.append(f"the new {_named(packet.stream)}")
 
-    def keep_up(self, seconds: float) -> list[Any]:
+    def keep_up(self, seconds: float) -> Iterator[Any]:
         """What to write before the frame of this time."""
-        return [packet for track in self._tracks.values() if track for packet in track.keep_up(seconds)]
+        for track in filter(None, self._tracks.values()):
+            yield from track.keep_up(seconds)
 
     def finish(self) -> list[Any]:
         """What to write at the end."""
