@@ -86,6 +86,7 @@ def sheet(*rows: Mapping[str, Tensor], width: int = 240) -> Sheet:
     """Rows of labelled images, each `width` pixels wide. One-channel maps are drawn in grey, 0 as black."""
     label = 20  # pixels above each image, for its title
     gap = 4
+    rows = tuple(row for row in rows if row)
     heights: Sequence[int] = [max(round(width * i.shape[2] / i.shape[3]) for i in row.values()) for row in rows]
     size = (max(map(len, rows)) * (width + gap) - gap, sum(heights) + label * len(rows))
     page = Image.new("RGB", size, "white")

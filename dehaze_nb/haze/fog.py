@@ -72,6 +72,10 @@ def airlight_map(colour: Tensor, dice: Dice) -> Tensor:
     return (colour * shading).addcmul_(glow, lamp).clamp_(0, 1)
 
 # %% ../../nbs/library/04_haze/02_fog.ipynb #8ce72436
+_THINNEST = 0.25  # the least tau, which lets 78 % of the scene's light through
+_THICKNESS_RANGE = 11  # the thickest fog has so many times that tau, and lets 6 % through
+
+
 def foreground(clear: Tensor, depth: Tensor, dice: Dice) -> Tensor:
     """For half of the images, a sharp mask of things that are near and dark, with some chance in it."""
     shade = resize(pooled(luma(clear), 32), depth.shape[2:])
@@ -88,7 +92,7 @@ def fog_transmission(depth: Tensor, sky: Tensor, near: Tensor, dice: Dice) -> Te
     gamma = dice.uniform(0.5, 1.3)
     distance = (depth + 0.01) ** gamma
     distance = distance / _mean(distance, 1.001 - sky)
-    thickness = 0.25 * 11 ** (dice.uniform() ** 0.8)  # tau, from 0.25 to 2.75
+    thickness = _THINNEST * _THICKNESS_RANGE ** (dice.uniform() ** 0.8)
     before_nearest = dice.uniform(0, 0.9)
     optical = thickness * torch.lerp(distance, torch.ones_like(distance), before_nearest)
     foreground_clearness = dice.uniform(0.6, 1.3).clamp_max(1)
@@ -170,7 +174,9 @@ class Fog:
         return wanted.minimum(resize(safe.clamp(1, self.most_gain), wanted.shape[2:]))
 
     def _exposure(self, foggy: Tensor, lifted: Tensor, airlight: Tensor) -> Tensor:
-        before, after, light = (luma(each.mean((2, 3), keepdim=True)) for each in (foggy, lifted, airlight))
+        before = luma(foggy.mean((2, 3), keepdim=True))
+        after = luma(lifted.mean((2, 3), keepdim=True))
+        light = luma(airlight.mean((2, 3), keepdim=True))
         half_of_the_loss = (before / after.clamp_min(0.01)).sqrt()
         return half_of_the_loss.minimum(_BRIGHTEST_AIRLIGHT / light).clamp(1, self.most_exposure)
 

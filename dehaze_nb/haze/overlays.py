@@ -89,7 +89,10 @@ SHAPES: list[Callable[[Array, Generator], None]] = [_border, _border, _fisheye, 
 
 # %% ../../nbs/library/04_haze/04_overlays.ipynb #ef30c2d3
 # A draw from 0..1 below each of these gives that ink. Above them all it gives a piece of another picture.
-_BLACK, _DARK, _WHITE, _COLOURED = 0.38, 0.58, 0.74, 0.88
+_BLACK = 0.38
+_DARK = 0.58
+_WHITE = 0.74
+_COLOURED = 0.88
 _WRITTEN_BOXES = 0.6
 
 
@@ -129,7 +132,8 @@ def with_overlays(hazy: Tensor, target: Tensor, share: float, seed: int) -> tupl
             mask = _drawn(SHAPES[choice], hazy[row], random)
             ink = _ink(hazy[row - 1], random)
             if SHAPES[choice] is _box and random.random() < _WRITTEN_BOXES:
-                ink = torch.lerp(ink, (ink.mean() < 0.5).to(ink), _drawn(_text, hazy[row], random))
+                white_or_black = (ink.mean() < 0.5).to(ink)  # whichever shows on the box
+                ink = torch.lerp(ink, white_or_black, _drawn(_text, hazy[row], random))
             both[row].lerp_(ink, mask)
             covered[row].lerp_(torch.ones_like(mask), mask)
     return both[:, 0].contiguous(), both[:, 1], covered

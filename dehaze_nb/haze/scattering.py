@@ -64,11 +64,14 @@ def depth_prior(dice: Dice) -> Tensor:
 
 # %% ../../nbs/library/04_haze/01_scattering.ipynb #901a35e5
 # JPEG's tables at quality 50, as straight lines: the step at the lowest frequency, and its growth with each higher one.
-_LUMA_STEP, _LUMA_SLOPE = 6, 7
-_CHROMA_STEP, _CHROMA_SLOPE = 14, 13
+_LUMA_STEP = 6
+_LUMA_SLOPE = 7
+_CHROMA_STEP = 14
+_CHROMA_SLOPE = 13
 
 
 def _round_blocks(planes: Tensor, lowest: Tensor, slope: Tensor) -> Tensor:
+    """The planes after the cosine transform of each 8x8 block is rounded to steps that grow with the frequency."""
     index = torch.arange(8.0, device=planes.device)
     cosines = F.normalize(torch.cos(index[:, None] * (index + 0.5) * torch.pi / 8), dim=1)
     basis = torch.kron(cosines, cosines)

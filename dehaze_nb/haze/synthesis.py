@@ -40,7 +40,8 @@ def _outdoor_varied(
 ) -> Pair:
     """RESIDE's outdoor haze on photos exposed as a phone would, over rougher depth, and saved as JPEG."""
     bright = clear[..., ::4, ::4].amax(1).flatten(1)
-    white = bright.kthvalue(1 + bright.shape[1] * 99 // 100).values.view(-1, 1, 1, 1).clamp_min(0.5)
+    rank = 1 + bright.shape[1] * 99 // 100  # a phone exposes so that the brightest 1 % is about white
+    white = bright.kthvalue(rank).values.view(-1, 1, 1, 1).clamp_min(0.5)
     exposure = torch.where(dice.chance(0.8), dice.uniform(0.93, 1.06) / white, 1)
     deeper_shadows = dice.uniform(-0.1, 0.3)
     clear = quantise(torch.lerp(clear, clear * clear, deeper_shadows) * exposure)
@@ -81,6 +82,7 @@ def _any_clear(clear: Tensor, depth: Tensor, sky: Tensor, dice: Dice) -> Pair:
 
 # %% ../../nbs/library/04_haze/05_synthesis.ipynb #9102f35f
 def _is_indoors(depth: Tensor, sky: Tensor, dice: Dice) -> Tensor:
+    """True for the photos that have a depth map and no sky map."""
     return ((depth >= 0) & (sky < 0))[:, 0, 0, 0]
 
 
@@ -139,7 +141,9 @@ def _plane(values: Array | Tensor | None, like: Tensor, name: str) -> Tensor:
     """A map as a share of its maximum, or -1 throughout if there is none."""
     if values is None:
         return -torch.ones_like(like[:, :1])
-    plane = (values if isinstance(values, Tensor) else torch.tensor(values.astype("float32"))).to(like)
+    if not isinstance(values, Tensor):
+        values = torch.tensor(values.astype("float32"))
+    plane = values.to(like)
     if plane.shape != like.shape[2:] or not (plane.isfinite() & (plane >= 0)).all():
         raise DehazeError(f"{name} must have shape {tuple(like.shape[2:])}, and be finite and not negative")
     return (plane / plane.max().clamp_min(1e-12)).expand(len(like), 1, -1, -1)

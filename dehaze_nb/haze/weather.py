@@ -28,6 +28,7 @@ from ..images.tensors import luma
 
 # %% ../../nbs/library/04_haze/03_weather.ipynb #c4c611e6
 def _warmth(dice: Dice) -> Tensor:
+    """1 for red, 0 for green and -1 for blue."""
     return torch.linspace(1, -1, 3, device=dice.like.device).view(3, 1, 1)
 
 
@@ -67,12 +68,14 @@ _WHITEOUT = 1 / 20
 _CUT_OUT = 1 / 4
 _LAMPS = 0.3  # of the pictures that are not sunlit
 _OVERSHOOT = 1.1
+_THINNEST_HAZE = 0.16  # the least optical depth of sunlit haze
+_HAZE_RANGE = 12  # the thickest has so many times that; most of it is thin
 
 
 def _transmission(depth: Tensor, sky: Tensor, near: Tensor, sunlit: Tensor, dice: Dice) -> Tensor:
     """Thin haze where the sun shines, fog elsewhere, and now and then a whiteout."""
     distance = (depth / (depth.mean((2, 3), keepdim=True) + 0.01)) ** dice.uniform(0.6, 1.4)
-    thickness = 0.16 * 12 ** (dice.uniform() ** 1.3)  # from 0.16 to 1.9, and mostly low
+    thickness = _THINNEST_HAZE * _HAZE_RANGE ** (dice.uniform() ** 1.3)
     before_nearest = dice.uniform() ** 2
     optical = thickness * torch.lerp(distance, torch.ones_like(near), before_nearest)
     in_haze = torch.exp(-optical * (1 - near * dice.chance(0.5)))

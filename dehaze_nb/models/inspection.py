@@ -28,31 +28,52 @@ def _stretched(label: str, values: Tensor) -> dict[str, Tensor]:
     return {f"{label}, {low:.2f} to {high:.2f}": (mean - low) / (high - low + 1e-6)}
 
 
+def _gate_maps(path: str, gate: Any, inputs: tuple[Tensor, ...]) -> dict[str, Tensor]:
+    return _stretched(f"gate {path.removeprefix('level')[0]}", gate.coefficients(*inputs))
+
+
+def _attention_maps(path: str, attention: Any, inputs: tuple[Tensor, ...]) -> dict[str, Tensor]:
+    kind = list(ATTENTION)[int(path.split(".")[1])]
+    return _stretched(f"{kind} attention", attention.weights(*inputs))
+
+
+def _fusion_maps(path: str, gate: Any, inputs: tuple[Tensor, ...]) -> dict[str, Tensor]:
+    maps: dict[str, Tensor] = {}
+    for kind, weight in zip(ATTENTION, gate(*inputs).split(1, 1), strict=True):
+        maps |= _stretched(f"{kind} branch", weight)
+    return maps
+
+
+# How to draw the layers that are worth a look, by a pattern for their paths. An ablation lacks some of them.
+_DRAWN = {
+    r"level\d\.gate": _gate_maps,
+    r"branches\.[12]\.block1\.body\.3": _attention_maps,
+    r"fusion\.gate": _fusion_maps,
+}
+
+
 @torch.no_grad()
 def inner_maps(name: str, network: Any, image: Tensor) -> dict[str, Tensor]:
     """The photo, the result of one of `INSPECTED`, and the maps that led to it, by label."""
-    seen: dict[nn.Module, tuple[Tensor, ...]] = {}
-    pattern = r"level\d\.gate|branches\.[12]\.block1\.body\.3|fusion\.gate"  # only these inputs are kept in memory
-    watched = [module for path, module in network.named_modules() if re.fullmatch(pattern, path)]
-    hooks = [module.register_forward_pre_hook(seen.__setitem__) for module in watched]
-    result = network(image)
+    watched = [
+        (path, module, draw)
+        for pattern, draw in _DRAWN.items()
+        for path, module in sorted(network.named_modules())
+        if re.fullmatch(pattern, path) and not isinstance(module, nn.Identity)
+    ]
+    inputs: dict[nn.Module, tuple[Tensor, ...]] = {}
+    with ExitStack() as hooks:
+        for _, module, _ in watched:
+            hooks.enter_context(module.register_forward_pre_hook(inputs.__setitem__))
+        result = network(image)
+
     maps = {}
-    for hook in hooks:
-        hook.remove()
     if name == "swift":
         said = network.estimate(network.thumbnail(image))
         maps = {"haze, 0 to 1": said.haze.sigmoid(), "airlight": said.airlight}
-    elif name == "agnet":
-        for number, gate in enumerate([network.level1.gate, network.level2.gate], 1):
-            maps |= _stretched(f"gate {number}", gate.coefficients(*seen[gate]))
-    else:
-        for kind, branch in list(zip(ATTENTION, network.branches, strict=True))[1:]:
-            attention = branch.block1.body[3]
-            maps |= _stretched(f"{kind} attention", attention.weights(*seen[attention]))
-        weights = network.fusion.gate(*seen[network.fusion.gate])
-        for kind, weight in zip(ATTENTION, weights.split(1, 1), strict=True):
-            maps |= _stretched(f"{kind} branch", weight)
-    seen.clear()
+    for path, module, draw in watched:
+        if module in inputs:
+            maps |= draw(path, module, inputs[module])
     return {"photo": image, name: result} | {label: resize(each, image.shape[2:]) for label, each in maps.items()}
 
 # %% ../../nbs/library/07_models/06_inspection.ipynb #d4d35599

@@ -22,14 +22,22 @@ def mae_mse(result: Tensor, clear: Tensor) -> Tensor:
     return F.l1_loss(result, clear) + F.mse_loss(result, clear)
 
 
+_BEST_PSNR = 50  # dB; a result this close has nothing left to learn
+_DECIBELS_PER_UNIT = 500  # brings the loss to about the size of the MAE
+
+
 def psnr_loss(result: Tensor, clear: Tensor) -> Tensor:
     """Minus the mean PSNR, scaled to about the size of the MAE and shifted to 0 at 50 dB."""
-    return (50 - psnr(result, clear)).clamp_min(0).mean() / 500
+    return (_BEST_PSNR - psnr(result, clear)).clamp_min(0).mean() / _DECIBELS_PER_UNIT
+
+# %% ../../nbs/library/11_training/01_losses.ipynb #4961ec2c
+_MSE_WEIGHT = 0.2
+_SSIM_WEIGHT = 0.8
 
 
 def mse_ssim(result: Tensor, clear: Tensor) -> Tensor:
     """The attention-gate paper's Equation 13."""
-    return 0.2 * F.mse_loss(result, clear) + 0.8 * (1 - ssim(result, clear).mean())
+    return _MSE_WEIGHT * F.mse_loss(result, clear) + _SSIM_WEIGHT * (1 - ssim(result, clear).mean())
 
 # %% ../../nbs/library/11_training/01_losses.ipynb #25fa7322
 def edge_loss(result: Tensor, clear: Tensor, epsilon: float = 0.05) -> Tensor:
@@ -39,19 +47,31 @@ def edge_loss(result: Tensor, clear: Tensor, epsilon: float = 0.05) -> Tensor:
 
 def psnr_ssim(result: Tensor, clear: Tensor, omega: float = 0.005, alpha: float = 0.05) -> Tensor:
     """MGFNet's Equation 11."""
-    decibels = F.elu(psnr(result.flatten(0, 1)[None], clear.flatten(0, 1)[None])[0] - 1) + 1
+    batch_psnr = psnr(result.flatten(0, 1)[None], clear.flatten(0, 1)[None])[0]
+    decibels = F.elu(batch_psnr - 1) + 1  # the same above 1 dB, and always positive
     return (1 - ssim(result, clear).mean()) / (decibels + omega) + alpha * edge_loss(result, clear)
 
-# %% ../../nbs/library/11_training/01_losses.ipynb #39fa2ca9
+# %% ../../nbs/library/11_training/01_losses.ipynb #b4b4b8ba
+_FLAT_WEIGHT = 2  # added where the target is wholly flat
+_FLAT_FALL = 100  # a step of 2.5 grey levels leaves about a third of that
+
+
+def _slope_error(error: Tensor, clear: Tensor, dim: int) -> Tensor:
+    weight = 1 + _FLAT_WEIGHT * torch.exp(-_FLAT_FALL * clear.diff(dim=dim).abs())
+    return (error.diff(dim=dim).abs() * weight).mean()
+
+
 def detail_loss(result: Tensor, clear: Tensor) -> Tensor:
     """The mean absolute error of the pixels, and of their horizontal and vertical differences."""
     error = result - clear
-    slopes = [
-        (error.diff(dim=dim).abs() * (1 + 2 * torch.exp(-100 * clear.diff(dim=dim).abs()))).mean() for dim in (2, 3)
-    ]
-    return error.abs().mean() + slopes[0] + slopes[1]
+    down = _slope_error(error, clear, dim=2)
+    across = _slope_error(error, clear, dim=3)
+    return error.abs().mean() + down + across
 
 # %% ../../nbs/library/11_training/01_losses.ipynb #829fa69e
+_FOOLING_WEIGHT = 0.01  # small, so that the pixels' error still leads
+
+
 class Critic(nn.Sequential):
     """Scores overlapping patches: 1 for a clear photo's, 0 for a dehazer's."""
 
@@ -70,9 +90,9 @@ def critic_loss(critic: nn.Module, result: Tensor, clear: Tensor) -> Tensor:
 
 def fooling_loss(critic: nn.Module, result: Tensor) -> Tensor:
     """What the adversarial loss adds to the dehazer's MAE."""
-    return 0.01 * torch.mean((critic(result) - 1).square())
+    return _FOOLING_WEIGHT * torch.mean((critic(result) - 1).square())
 
-
+# %% ../../nbs/library/11_training/01_losses.ipynb #e04791c4
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mae": F.l1_loss,
     "mse": F.mse_loss,

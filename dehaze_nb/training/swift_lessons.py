@@ -57,7 +57,9 @@ def teach(teacher: Swift, views: Tensor, seed: int) -> tuple[Tensor, Target]:
     scene = Scene.unmarked(thumbnail)
     said = _taught(teacher, thumbnail)
     detailed = 1 - blurred(flatness(scene.level), 2)
-    gain = said.gain.maximum(1 / (1 - _VEIL_LIFTED * detailed * veil(scene.colours / said.airlight.clamp_min(0.05))))
+    veiled = veil(scene.colours / said.airlight.clamp_min(0.05))
+    least_gain = 1 / (1 - _VEIL_LIFTED * detailed * veiled)
+    gain = said.gain.maximum(least_gain)
     airlight = keep_light(absorb_tints(said.airlight, scene.colours), gain - 1, said.exposure, scene.level, FINISHING)
     more = said.exposure * gain - 1
     offset = said.exposure * airlight * (1 - gain)
@@ -90,7 +92,8 @@ def _unsteadiness(change: Tensor, twins_change: Tensor) -> Tensor:
 
 # %% ../../nbs/library/11_training/07_swift_lessons.ipynb #407a32a9
 _LEAST_REAL_LEVEL = 0.4  # real fog has no known level, but it is not clear air
-_DARK_OVERLAY, _WHITE_OVERLAY = 0.22, 0.93  # the lumas beyond which an overlay needs its gate
+_DARK_OVERLAY = 0.22  # an overlay of a lower luma needs its gate,
+_WHITE_OVERLAY = 0.93  # and so does one of a higher
 _CLEAR = 0.15  # the 1 - t below which a gate may open at no cost
 _wrong = F.binary_cross_entropy_with_logits
 

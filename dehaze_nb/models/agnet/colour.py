@@ -17,7 +17,8 @@ def colour_spaces(image: Tensor) -> Tensor:
     """RGB, HSV, YCbCr and Lab as `(N, 12, H, W)`, in float32 even under autocast."""
     with torch.autocast(image.device.type, enabled=False):
         image = image.contiguous()
-        hsv, lab = rgb_to_hsv(image), rgb_to_lab(image)
+        hsv = rgb_to_hsv(image)
+        lab = rgb_to_lab(image)
         hue = hsv[:, :1] / (2 * math.pi)
         lightness = lab[:, :1] / 100
         opponents = (lab[:, 1:] + 128) / 255

@@ -10,16 +10,21 @@ import torch
 from torch import Tensor, nn
 
 # %% ../../../nbs/library/07_models/05_baselines/04_aodnet.ipynb #eb9fc21f
+_WIDTH = 3  # channels of each inner layer
+
+
 class AODNet(nn.Module):
     """The all-in-one dehazing network."""
 
     def __init__(self) -> None:
         super().__init__()
-        shapes = [(3, 1), (3, 3), (6, 5), (6, 7), (12, 3)]
-        convs = [nn.Conv2d(inputs, 3, size, padding=size // 2) for inputs, size in shapes]
-        self.conv1, self.conv2, self.conv3, self.conv4, self.conv5 = convs
-        for conv in convs[:-1]:
-            conv.bias = nn.Parameter(torch.full((3,), 0.5))
+        self.conv1 = nn.Conv2d(3, _WIDTH, 1)
+        self.conv2 = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1)
+        self.conv3 = nn.Conv2d(2 * _WIDTH, _WIDTH, 5, padding=2)
+        self.conv4 = nn.Conv2d(2 * _WIDTH, _WIDTH, 7, padding=3)
+        self.conv5 = nn.Conv2d(4 * _WIDTH, 3, 3, padding=1)
+        for conv in [self.conv1, self.conv2, self.conv3, self.conv4]:
+            conv.bias = nn.Parameter(torch.full((_WIDTH,), 0.5))
         self.conv5.bias = nn.Parameter(torch.ones(3))
 
     def forward(self, image: Tensor) -> Tensor:

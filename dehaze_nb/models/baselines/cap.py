@@ -29,5 +29,7 @@ class ColourAttenuationPrior(nn.Module):
         self.radius = radius
 
     def forward(self, image: Tensor) -> Tensor:
-        depth = guided_filter(luma(image), dark_channel(colour_depth(image)), self.radius, 1e-3)
-        return unscatter(image, torch.exp(-depth).clamp_max(0.9), airlight_of(image, depth))
+        blocky = dark_channel(colour_depth(image))
+        depth = guided_filter(luma(image), blocky, self.radius, 1e-3)
+        transmission = torch.exp(-depth).clamp_max(0.9)
+        return unscatter(image, transmission, airlight_of(image, depth))

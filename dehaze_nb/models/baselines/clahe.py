@@ -13,13 +13,18 @@ from torch import Tensor, nn
 from ...images.tensors import quantise, to_array, to_tensor
 
 # %% ../../../nbs/library/07_models/05_baselines/06_clahe.ipynb #d0e8336d
+_LIMIT = 2.0  # about the steepest that a tile's mapping may be; this and the tiles are the usual setting
+_TILES = 8  # across and down
+
+
 class Clahe(nn.Module):
-    """OpenCV's CLAHE on the lightness of Lab, with a limit of 2 and 8x8 tiles."""
+    """OpenCV's CLAHE on the lightness of Lab."""
 
     def forward(self, image: Tensor) -> Tensor:
         results = []
         for each in image.split(1):
             lab = cv2.cvtColor(to_array(each), cv2.COLOR_RGB2Lab)
-            lab[..., 0] = cv2.createCLAHE(2.0, (8, 8)).apply(lab[..., 0])
+            lab[..., 0] = cv2.createCLAHE(_LIMIT, (_TILES, _TILES)).apply(lab[..., 0])
             results.append(to_tensor(cv2.cvtColor(lab, cv2.COLOR_Lab2RGB)))
-        return torch.cat(results).to(image) + (image - quantise(image))  # OpenCV's 8 bits, and the input's finer ones
+        finer = image - quantise(image)  # what OpenCV's 8 bits left out
+        return torch.cat(results).to(image) + finer

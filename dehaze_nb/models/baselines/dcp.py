@@ -27,21 +27,27 @@ def dark_channel(image: Tensor, radius: int = 7) -> Tensor:
     return least
 
 # %% ../../../nbs/library/07_models/05_baselines/01_dcp.ipynb #f5b55714
+_LEAST_TRANSMISSION = 0.1  # the paper's; below it, dividing would amplify little but noise
+
+
 def haziest(haziness: Tensor, one_in: int) -> Tensor:
     """A mask of the one pixel in `one_in` where `haziness` is highest, with any that tie."""
-    ranked = haziness.flatten(2)
-    return (haziness >= ranked.topk(ranked.shape[2] // one_in + 1).values[..., -1:, None]).to(haziness)
+    values = haziness.flatten(2)
+    count = values.shape[2] // one_in + 1
+    threshold = values.topk(count).values[..., -1:, None]
+    return (haziness >= threshold).to(haziness)
 
 
 def airlight_of(image: Tensor, haziness: Tensor) -> Tensor:
     """The mean colour `(N, 3, 1, 1)` of the haziest 0.1 % of pixels."""
     mask = haziest(haziness, 1000).flatten(2)
-    return (image.flatten(2) @ mask.mT / mask.sum(2, keepdim=True))[..., None].clamp_min(1e-3)
+    mean = image.flatten(2) @ mask.mT / mask.sum(2, keepdim=True)
+    return mean[..., None].clamp_min(1e-3)
 
 
 def unscatter(image: Tensor, transmission: Tensor, airlight: Tensor) -> Tensor:
-    """The scattering model solved for the scene, with a floor of 0.1 under the transmission."""
-    return (image - airlight) / transmission.clamp(0.1, 1.0) + airlight
+    """The scattering model solved for the scene, with a floor under the transmission."""
+    return (image - airlight) / transmission.clamp(_LEAST_TRANSMISSION, 1.0) + airlight
 
 
 class DarkChannelPrior(nn.Module):

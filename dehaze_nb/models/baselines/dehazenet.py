@@ -17,31 +17,39 @@ from ...images.tensors import luma, resize
 from .dcp import haziest, unscatter
 
 # %% ../../../nbs/library/07_models/05_baselines/03_dehazenet.ipynb #99191121
+_WIDTH = 16  # channels at each of the three scales
+_FILTER_RADIUS = 50  # of the guided filter, in pixels
+
+
 class DehazeNet(nn.Module):
     """Estimates the transmission from 16x16 pixels around each place."""
 
     def __init__(self) -> None:
         super().__init__()
         self.features = nn.Conv2d(3, 16, 5)
-        self.scales = nn.ModuleList(nn.Conv2d(4, 16, size, padding=size // 2) for size in (3, 5, 7))
-        self.regress = nn.Conv2d(48, 1, 6)
-        self.regress.bias = nn.Parameter(torch.tensor([0.6]))
+        self.scales = nn.ModuleList(nn.Conv2d(4, _WIDTH, size, padding=size // 2) for size in (3, 5, 7))
+        self.regress = nn.Conv2d(3 * _WIDTH, 1, 6)
+        self.regress.bias = nn.Parameter(torch.tensor([0.6]))  # it starts at a typical transmission
 
     def forward(self, image: Tensor, *, transmission_only: bool = False) -> Tensor:
         """Dehaze `image`, or return the network's own output, which is what training sees."""
-        padded = F.pad(image - 0.5, (7, 8, 7, 8), mode="replicate").contiguous(memory_format=torch.channels_last)
-        maxout = self.features(padded).unflatten(1, (4, 4)).amax(2).contiguous(memory_format=torch.channels_last)
+        padded = F.pad(image - 0.5, (7, 8, 7, 8), mode="replicate")
+        features = self.features(padded.contiguous(memory_format=torch.channels_last))
+        maxout = features.unflatten(1, (4, 4)).amax(2)  # the largest of each four channels
+        maxout = maxout.contiguous(memory_format=torch.channels_last)
         scales = torch.cat([conv(maxout) for conv in self.scales], 1)
-        raw: Tensor = self.regress(F.max_pool2d(F.max_pool2d(scales, (1, 7), 1), (7, 1), 1)).float()
+        largest = F.max_pool2d(F.max_pool2d(scales, (1, 7), 1), (7, 1), 1)  # of 7x7, first across and then down
+        raw: Tensor = self.regress(largest).float()
         if transmission_only:  # not clamped, so that an estimate outside 0..1 still has a gradient
             return raw
-        transmission = guided_filter(luma(image), raw.clamp(0.0, 1.0), 50, 1e-3)
+        transmission = guided_filter(luma(image), raw.clamp(0.0, 1.0), _FILTER_RADIUS, 1e-3)
         airlight = (image * haziest(-transmission, 100)).amax((1, 2, 3), keepdim=True)
         return unscatter(image, transmission, airlight)
 
 # %% ../../../nbs/library/07_models/05_baselines/03_dehazenet.ipynb #5e0078aa
 def implied_transmission(hazy: Tensor, clear: Tensor) -> Tensor:
     """The transmission `(N, 1, H, W)` that best explains a pair, under one grey airlight."""
+    # The letters are the equation's: `ij` is each cell's mean of I times J, and `a` is the row of airlights.
     products = [hazy, clear, hazy * hazy, hazy * clear, clear * clear]
     i, j, ii, ij, jj = (F.avg_pool2d(each.mean(1, keepdim=True), 4) for each in products)
     a = torch.linspace(0.6, 1, 21, device=hazy.device)[:, None, None]

@@ -65,13 +65,17 @@ class GCANet(nn.Module):
         def stage(conv: nn.Module) -> nn.Module:
             return nn.Sequential(conv, _norm(width), nn.ReLU(inplace=True))
 
-        shapes = [(4, 1), (width, 1), (width, 2)]
-        self.encode = nn.Sequential(*(stage(nn.Conv2d(i, width, 3, stride, 1, bias=False)) for i, stride in shapes))
+        self.encode = nn.Sequential(
+            stage(nn.Conv2d(4, width, 3, padding=1, bias=False)),
+            stage(nn.Conv2d(width, width, 3, padding=1, bias=False)),
+            stage(nn.Conv2d(width, width, 3, stride=2, padding=1, bias=False)),
+        )
         self.first = nn.Sequential(*(_DilatedBlock(width, dilation) for dilation in (2, 2, 2, 4)))
         self.second = nn.Sequential(*(_DilatedBlock(width, dilation) for dilation in (4, 4, 1)))
         self.fusion = GatedFusion(width)
         self.decode = nn.Sequential(
-            stage(nn.ConvTranspose2d(width, width, 4, 2, 1)), stage(nn.Conv2d(width, width, 3, padding=1))
+            stage(nn.ConvTranspose2d(width, width, 4, stride=2, padding=1)),
+            stage(nn.Conv2d(width, width, 3, padding=1)),
         )
         self.restore = nn.Conv2d(width, 3, 1)
         nn.init.zeros_(self.restore.weight)
@@ -85,7 +89,8 @@ class GCANet(nn.Module):
         inputs = self.planes(pad_to_multiple(image, 4))
         low = self.encode(inputs.contiguous(memory_format=torch.channels_last))
         middle = self.first(low)
-        change: Tensor = self.restore(self.decode(self.fusion([low, middle, self.second(middle)])))
+        high = self.second(middle)
+        change: Tensor = self.restore(self.decode(self.fusion([low, middle, high])))
         return image + self.change_unit * change[..., :height, :width].float()
 
 # %% ../../../nbs/library/07_models/05_baselines/05_gcanet.ipynb #74a55fd0

@@ -83,6 +83,7 @@ class _Up(nn.Module):
         return merged
 
 # %% ../../../nbs/library/07_models/05_baselines/08_lkd.ipynb #bb49981a
+_WIDTH = 24  # channels at full size; each level below has twice as many
 _STRIDE = 4
 _LEAST_SIDE = 40  # at a quarter of this, the large kernel can still reflect its 9 pixels
 
@@ -98,17 +99,20 @@ class LKDNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.embed = _reflected(3, 24, 3)
-        self.top = _Block(24)
-        self.down1 = nn.Conv2d(24, 48, 2, stride=2)
-        self.skip1 = nn.Conv2d(24, 24, 1)
-        self.middle = _Block(48)
-        self.down2 = nn.Conv2d(48, 96, 2, stride=2)
-        self.skip2 = nn.Conv2d(48, 48, 1)
-        self.bottom = nn.Sequential(_Block(96), _Block(96))
-        self.up2 = _Up(48)
-        self.up1 = _Up(24)
-        self.restore = _reflected(24, 4, 3)
+        top = _WIDTH
+        middle = 2 * top
+        bottom = 2 * middle
+        self.embed = _reflected(3, top, 3)
+        self.top = _Block(top)
+        self.down1 = nn.Conv2d(top, middle, 2, stride=2)
+        self.skip1 = nn.Conv2d(top, top, 1)
+        self.middle = _Block(middle)
+        self.down2 = nn.Conv2d(middle, bottom, 2, stride=2)
+        self.skip2 = nn.Conv2d(middle, middle, 1)
+        self.bottom = nn.Sequential(_Block(bottom), _Block(bottom))
+        self.up2 = _Up(middle)
+        self.up1 = _Up(top)
+        self.restore = _reflected(top, 4, 3)
 
     def forward(self, image: Tensor) -> Tensor:
         centred = 2 * _padded(image) - 1

@@ -21,12 +21,15 @@ class Attention(nn.Module):
         return features * self.weights(features)
 
 # %% ../../../nbs/library/07_models/03_mgfnet/01_attention.ipynb #862ee2fb
+_SQUEEZE = 4  # so many channels to each hidden one
+
+
 class PixelAttention(Attention):
     """One weight a pixel and channel."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        hidden = max(1, channels // 4)
+        hidden = max(1, channels // _SQUEEZE)
         self.squeeze = nn.Conv2d(channels, hidden, 1)
         self.excite = nn.Conv2d(hidden, channels, 1)
 

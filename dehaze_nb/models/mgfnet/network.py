@@ -82,7 +82,8 @@ class MGFNet(nn.Module):
         self.restore = nn.Conv2d(width, 3, 1)
 
     def forward(self, image: Tensor) -> Tensor:
-        features = self.shallow(2 * pad_to_multiple(image, 4) - 1)
+        centred = 2 * pad_to_multiple(image, 4) - 1  # from 0..1 to -1..1, which trains faster
+        features = self.shallow(centred)
         maps = [branch(features) for branch in self.branches]
         fused = torch.stack(maps).mean(0) if self.fusion is None else self.fusion(maps)
         clear: Tensor = self.restore(fused).float() + 0.5
