@@ -101,7 +101,7 @@ def test_a_forked_child_may_drop_a_dehazer(ending):
     script = f"""
 import gc, os, signal, sys, time, numpy, dehaze_nb
 dehazer = dehaze_nb.Dehazer()
-dehazer(numpy.zeros((64, 64, 3), "uint8"))
+dehazer(numpy.zeros((720, 1280, 3), "uint8"))
 time.sleep(0.5)  # its threads fall asleep
 if not os.fork():
     signal.alarm(30)
@@ -109,6 +109,18 @@ if not os.fork():
 sys.exit(os.wait()[1])
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_cameras_thread_may_outlive_the_main_one():
+    script = """
+import threading, numpy, dehaze_nb
+def watch():
+    threading.main_thread().join()
+    print(dehaze_nb.VideoDehazer()(numpy.zeros((1080, 1920, 3), "uint8")).shape)
+dehaze_nb.dehaze(numpy.zeros((1080, 1920, 3), "uint8"))
+threading.Thread(target=watch).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(1080, 1920, 3)\n"
 
 
 @pytest.mark.parametrize("name", ["swift", "aodnet"])

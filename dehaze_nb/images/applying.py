@@ -6,14 +6,11 @@
 __all__ = ['levels_of', 'mixed', 'apply_maps', 'apply_to_luma', 'apply_to_chroma']
 
 # %% ../../nbs/library/01_images/16_applying.ipynb #1603158b
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from .compiling import CORES
+from .bands import in_bands
 from dehaze_nb.images.correcting import (
     FLOATS,
     INTEGERS,
@@ -42,8 +39,6 @@ def _rows(height: int, cells: int, units: Units) -> tuple[Array, Array]:
     return places.astype(np.intp), ((places % 1 - 0.5) * units.factor).astype(units.kind)
 
 # %% ../../nbs/library/01_images/16_applying.ipynb #5abbb66c
-_MOST_THREADS = 4  # more would only wait for memory
-_VALUES_A_THREAD = 10**6  # fewer are done sooner than a thread starts
 _LARGEST_CHANGE = 7.9  # times the whole range; integers hold 8
 
 
@@ -68,20 +63,8 @@ def _applied(
     constants = constants_for(units, levels, colour, tint * levels.white * MOST_COLOUR_GRAIN)
     planes = _planes(maps, units, levels.white)
     arguments = read_only(source), guide, planes, _columns(width, across), constants, out, *_rows(height, down, units)
-    _in_bands(partial(correct_band, *arguments), height, min(CORES, _MOST_THREADS, source.size // _VALUES_A_THREAD))
+    in_bands(partial(correct_band, *arguments), height, source.size)
     return out
-
-
-def _in_bands(work: Any, height: int, threads: int) -> None:
-    if threads < 2:
-        work(0, height)
-        return
-    own, *others = pairwise(height * number // threads for number in range(threads + 1))
-    with ThreadPoolExecutor(threads - 1) as pool:
-        started = [pool.submit(work, *band) for band in others]
-        work(*own)
-        for each in started:
-            each.result()
 
 # %% ../../nbs/library/01_images/16_applying.ipynb #f8ed716d
 _LUMA_AND_CHROMA = np.stack([LUMA, np.eye(3)[0] - LUMA, np.eye(3)[2] - LUMA]).astype(np.float32)

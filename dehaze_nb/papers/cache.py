@@ -73,10 +73,14 @@ _FILES = (
     *("images.files", "images.photos", "images.saving", "images.conversion"),
     *("data.download", "data.sources", "data.lists", "data.splits", "weights_file", "training.checkpoints"),
 )
-_NO_ARITHMETIC = ("extras", "pictures", "papers", "training.presets", "training.processes", "runtime.devices")
+_NO_ARITHMETIC = (
+    *("extras", "pictures", "papers", "runtime.devices"),
+    *("training.presets", "training.processes", "training.adaptation"),
+)
 _SWIFT_ONLY = (
     *("training.swift_lessons", "data.footage", "runtime.map_method", "runtime.onnx_graphs"),
-    *("images.maps", "images.thumbnails", "images.applying", "images.correcting", "images.compiling"),
+    *("images.maps", "images.thumbnails", "images.applying", "images.correcting"),
+    *("images.compiling", "images.bands"),
 )
 
 

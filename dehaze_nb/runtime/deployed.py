@@ -71,7 +71,7 @@ class DeployedSwift(Deployed):
         image = self.opened(inputs[0])
         thumbnail = self.network.thumbnail(image)
         said = self.network.estimate(thumbnail)
-        strength = inputs[1] if self.form.controls else 1.0
+        strength = inputs[1] if self.form.controls else None
         outputs = {"maps": self.network.maps_of(said, thumbnail, strength).packed(torch.cat)}
         if self.form.steady:
             outputs["maps"], outputs["next_state"] = self.steady(outputs["maps"], thumbnail, inputs[-1])

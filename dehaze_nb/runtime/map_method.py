@@ -58,7 +58,7 @@ class _InTorch:
 
     def finish(self, thumbnail: Array, strength: Array, **said: Array) -> Said:
         terms = [said[each.name] for each in fields(self.swift.estimate_type)]
-        return self._call(self.swift.named_maps, thumbnail, strength, *terms)
+        return self._call(self.swift.named_maps, strength, thumbnail, *terms)
 
 # %% ../../nbs/library/09_runtime/10_map_method.ipynb #88f8069e
 class MapMethod(LoadedMethod):

@@ -11,6 +11,7 @@ import os
 import weakref
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,7 +85,13 @@ class SwiftGraphs(NamedTuple):
     """A Swift in two halves, so that video can finish one estimate for several frames."""
 
     estimate: Graph
-    finish: Graph
+    at_any_strength: Graph
+    at_one: Graph
+
+    def finish(self, strength: Array, **inputs: Array) -> dict[str, Array]:
+        """The second half. The default strength has a shorter graph of its own."""
+        graph = self.at_one if strength.item() == 1 else self.at_any_strength
+        return graph(strength=strength, **inputs)
 
 
 def graphs_for(card: Card, weights: Mapping[str, Array], threads: int = 1) -> SwiftGraphs | None:
@@ -92,7 +99,11 @@ def graphs_for(card: Card, weights: Mapping[str, Array], threads: int = 1) -> Sw
     shapes = {name: each.shape for name, each in weights.items()}
     for name, options in SWIFT_GRAPHS.items():
         if options.items() <= card.options.items() and tensor_shapes(name) == shapes:
-            return SwiftGraphs(Graph(f"{name}-graph.onnx", weights, threads), Graph(f"{name}-finish.onnx", {}))
+            return SwiftGraphs(
+                estimate=Graph(f"{name}-graph.onnx", weights, threads),
+                at_any_strength=Graph(f"{name}-finish.onnx", {}),
+                at_one=Graph(f"{name}-finish-1.onnx", {}),
+            )
     return None
 
 # %% ../../nbs/library/09_runtime/03_onnx_graphs.ipynb #2492293c
@@ -122,9 +133,10 @@ def write_graphs(folder: Path = SHIPPED) -> None:
         module.forward = module.named_estimate
         said = module.eval()(**thumbnail)
         _write_graph(module, thumbnail, list(said), folder / f"{name}-graph.onnx")
+        terms = {each.name: said[each.name].contiguous() for each in fields(module.estimate_type)}
         module.forward = module.named_maps
-        inputs = thumbnail | {"strength": torch.ones(1)}
-        inputs |= {each.name: said[each.name].contiguous() for each in fields(module.estimate_type)}
-        _write_graph(module, inputs, ["maps"], folder / f"{name}-finish.onnx")
+        _write_graph(module, {"strength": torch.ones(1)} | thumbnail | terms, ["maps"], folder / f"{name}-finish.onnx")
+        module.forward = partial(module.named_maps, None)
+        _write_graph(module, thumbnail | terms, ["maps"], folder / f"{name}-finish-1.onnx")
     inputs = {"planes": torch.zeros(1, 8, *STATE_SHAPE[2:])} | thumbnail | {"state": torch.zeros(STATE_SHAPE)}
     _write_graph(Steady(), inputs, ["steady_maps", "next_state"], folder / "steady-graph.onnx")

@@ -45,7 +45,7 @@ class GuardedSwift(Swift):
     def reading(self, said: MarkedEstimate) -> dict[str, Tensor]:
         return {"fog_level": said.level.sigmoid(), "fog_map": said.haze.sigmoid()}
 
-    def finished(self, said: MarkedEstimate, thumbnail: Tensor, strength: Tensor) -> Maps[Tensor]:
+    def finished(self, said: MarkedEstimate, thumbnail: Tensor, strength: Tensor | None) -> Maps[Tensor]:
         if self.training:
             return unfinished_maps(said, thumbnail)
         return finished_maps(said, thumbnail, strength, self.finishing)

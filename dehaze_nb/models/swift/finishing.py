@@ -227,8 +227,8 @@ def grain(flat: Tensor, level: Tensor, numbers: Finishing) -> tuple[Tensor, Tens
     return level + plain * to_flat, numbers.busy_grain + (numbers.flat_grain - numbers.busy_grain) * empty
 
 # %% ../../../nbs/library/07_models/02_swift/04_finishing.ipynb #3cb5060f
-def finished_maps(said: MarkedEstimate, thumbnail: Tensor, strength: Tensor, numbers: Finishing) -> Maps[Tensor]:
-    """The maps for an estimate."""
+def finished_maps(said: MarkedEstimate, thumbnail: Tensor, strength: Tensor | None, numbers: Finishing) -> Maps[Tensor]:
+    """The maps for an estimate. With no `strength` they are those of strength 1, which need fewer steps."""
     scene = Scene.unmarked(thumbnail).marked(said)
     haze = said.haze.sigmoid()
     flat = flatness(scene.level)
@@ -243,14 +243,19 @@ def finished_maps(said: MarkedEstimate, thumbnail: Tensor, strength: Tensor, num
 
     more = said.exposure * (1 + lifted.maximum(faint_lift(haze, scene.level - fog, numbers))) - 1
     brightening = (exposure - 1) * fog
-    share = scene.bare * keep_shadows(more, brightening - more * fog, scene, numbers) * strength.clamp_max(1.0)
+    share = scene.bare * keep_shadows(more, brightening - more * fog, scene, numbers)
+    if strength is not None:
+        share = share * strength.clamp_max(1.0)
     more = share * more
     brightening = share * brightening
 
-    extra, lowered = beyond_one(more, scene.level + more * (scene.level - fog) + brightening, fog, sky, scene, numbers)
-    extra = extra * (strength - 1).relu()
-    more = more + extra
-    offset = (brightening + extra * lowered) - more * background
+    if strength is not None:
+        result = scene.level + more * (scene.level - fog) + brightening
+        extra, lowered = beyond_one(more, result, fog, sky, scene, numbers)
+        extra = extra * (strength - 1).relu()
+        more = more + extra
+        brightening = brightening + extra * lowered
+    offset = brightening - more * background
     return Maps(1 + more, offset, scene.floor, scene.ceiling, *grain(flat, scene.level, numbers))
 
 # %% ../../../nbs/library/07_models/02_swift/04_finishing.ipynb #25f39729

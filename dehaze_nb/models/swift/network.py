@@ -197,17 +197,18 @@ class Swift(UNet, ABC):
         """What the network makes of a batch of thumbnails."""
 
     @abstractmethod
-    def finished(self, said: Any, thumbnail: Tensor, strength: Tensor) -> Maps[Tensor]:
+    def finished(self, said: Any, thumbnail: Tensor, strength: Tensor | None) -> Maps[Tensor]:
         """The maps for this design's own estimate."""
 
     def reading(self, said: Any) -> dict[str, Tensor]:
         """The `fog_level` and the `fog_map` of an estimate, from 0 to 1, if this design reads them."""
         return {}
 
-    def maps_of(self, said: Estimate, thumbnail: Tensor, strength: Tensor | float = 1.0) -> Maps[Tensor]:
-        """The maps for an estimate, always computed in float32."""
+    def maps_of(self, said: Estimate, thumbnail: Tensor, strength: Tensor | float | None = None) -> Maps[Tensor]:
+        """The maps for an estimate, always computed in float32. No `strength` stands for 1, and saves work."""
+        as_tensor = None if strength is None else thumbnail.new_ones(()) * strength
         with torch.autocast(thumbnail.device.type, enabled=False):
-            return self.finished(said, thumbnail, thumbnail.new_ones(()) * strength)
+            return self.finished(said, thumbnail, as_tensor)
 
     def maps(self, thumbnail: Tensor, strength: Tensor | float = 1.0) -> Maps[Tensor]:
         """The maps that dehaze the picture of this thumbnail."""
@@ -218,7 +219,7 @@ class Swift(UNet, ABC):
         said = self.estimate(thumbnail)
         return vars(said) | self.reading(said)
 
-    def named_maps(self, thumbnail: Tensor, strength: Tensor, *said: Tensor) -> dict[str, Tensor]:
+    def named_maps(self, strength: Tensor | None, thumbnail: Tensor, *said: Tensor) -> dict[str, Tensor]:
         """The packed maps for the fields of an estimate, as a second graph returns them."""
         return {"maps": self.maps_of(self.estimate_type(*said), thumbnail, strength).packed(torch.cat)}
 

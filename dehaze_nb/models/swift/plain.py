@@ -45,10 +45,12 @@ class PlainSwift(Swift):
         features = self.features(cues(thumbnail, relief=stretch))
         return self.terms(features, thumbnail, bounded=not self.training)  # unbounded, they always have a gradient
 
-    def finished(self, said: Estimate, thumbnail: Tensor, strength: Tensor) -> Maps[Tensor]:
+    def finished(self, said: Estimate, thumbnail: Tensor, strength: Tensor | None) -> Maps[Tensor]:
         colours = F.avg_pool2d(thumbnail, 2)
         offset = said.exposure * absorb_tints(said.airlight, colours) * (1 - said.gain)
         gain, offset = keep_headroom(said.exposure * said.gain, offset, colours)
         if self.spare_flat and not self.training:
             gain, offset = spare_flat_areas(gain, offset, colours)
+        if strength is None:
+            return Maps.plain(gain, offset)
         return Maps.plain(1 + strength * (gain - 1), strength * offset)
