@@ -39,13 +39,19 @@ def fogged(frames: Sequence[Labelled], density: float, seed: int = 0) -> list[La
     return foggy
 
 
+def _zoom(pixels: Array, degrees: float) -> float:
+    """How much a frame that is turned this far must be enlarged, so that no corner is empty."""
+    height, width = pixels.shape[:2]
+    angle = np.radians(degrees)
+    return float(np.cos(angle) + np.sin(angle) * max(width / height, height / width))
+
+
 def rolled(frames: Sequence[Labelled], degrees: float) -> list[Labelled]:
     """The frames turned this far, to the left and the right by turns, and enlarged until no corner is empty."""
     turned = []
     for number, (pixels, label) in enumerate(frames):
         height, width = pixels.shape[:2]
-        angle = np.radians(degrees)
-        zoom = np.cos(angle) + np.sin(angle) * max(width / height, height / width)
+        zoom = _zoom(pixels, degrees)
         matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees * (-1) ** number, zoom)
         view = cv2.warpAffine(pixels, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
         turned.append((view, label.moved(matrix, width, width)))
@@ -98,13 +104,18 @@ def dehazed(frames: Sequence[Labelled], method: Method) -> list[Labelled]:
     return [(to_array(method(to_tensor(pixels))), label) for pixels, label in frames]
 
 
-def horizon_errors(detector: Callable[[Array], Horizon | None], frames: Sequence[Labelled]) -> pd.DataFrame:
-    """For each frame: `found` and `no answer` as 0 or 100, and the errors of angle, in degrees, and offset, in px."""
+def horizon_errors(
+    detector: Callable[[Array], Horizon | None], frames: Sequence[Labelled], roll: float = 0
+) -> pd.DataFrame:
+    """For each frame: `found` and `no answer` as 0 or 100, and the errors of angle, in degrees, and offset, in px.
+
+    If the frames were `rolled` by `roll` degrees, the pixels are those from before they were enlarged.
+    """
     rows = []
     for pixels, label in frames:
         line = detector(pixels) or Horizon(np.nan, np.nan)
         width = pixels.shape[1]
-        errors = np.array([line.y_left - label.y_left, line.y_right - label.y_right])
+        errors = np.array([line.y_left - label.y_left, line.y_right - label.y_right]) / _zoom(pixels, roll)
         rows.append(
             {
                 "found": 100.0 * (np.abs(errors) <= FOUND_WITHIN).all(),
