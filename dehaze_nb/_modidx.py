@@ -2152,6 +2152,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores._reduced': ( 'library/15_papers/horizon_scores.html#_reduced',
                                                                                                'dehaze_nb/papers/horizon_scores.py'),
+                                                 'dehaze_nb.papers.horizon_scores._zoom': ( 'library/15_papers/horizon_scores.html#_zoom',
+                                                                                            'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores.dehazed': ( 'library/15_papers/horizon_scores.html#dehazed',
                                                                                               'dehaze_nb/papers/horizon_scores.py'),
                                                  'dehaze_nb.papers.horizon_scores.fogged': ( 'library/15_papers/horizon_scores.html#fogged',

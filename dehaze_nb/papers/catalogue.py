@@ -88,6 +88,7 @@ _SWIFT = {
     "swift/quality": Needs(
         tests=[*_SOTS, "hsts", "i-haze", "dense-haze", "real", "horizon"], photos=_ALL_PHOTOS, data=["fog"]
     ),
+    "swift/fog": Needs(data=["test/dawn"]),
     "swift/finishing": Needs(tests=["real"], data=["fog"]),
     "swift/detection": Needs(data=["test/dawn"], pretrained=True),
     "swift/ablation": Needs(tests=[*_SOTS, "real"], photos=_ALL_PHOTOS, pretrained=True),
