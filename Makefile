@@ -50,8 +50,9 @@ keep: $(READY)  ## store the results of out/PROFILE in the repository, and show 
 	$(BIN)/python -c "import sys, pathlib, dehaze_nb.papers.keeping as k; print(*k.keep(pathlib.Path('out/$(PROFILE)'), sys.argv[1:]))" $(NAMES)
 	$(MAKE) results
 
-gallery: $(READY)  ## after changing Swift: the pictures of the gallery and the README
+gallery: $(READY)  ## after changing Swift: the pictures of the gallery and the README, and the gallery's clip
 	$(BIN)/python docs/site/gallery.py
+	$(BIN)/python docs/site/clip.py
 
 docs: $(SITE_READY)  ## build the site into build/site/_site and check it in Chromium
 	$(CONDA) run --prefix $(CURDIR)/build/conda bash docs/site/build.sh

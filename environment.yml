@@ -6,7 +6,8 @@ dependencies:
   - python=3.11
   - pip
   - make
-  - quarto
+  - nodejs
+  - quarto=1.9
   - lychee
   - pip:
       - --requirement requirements.lock

@@ -8,6 +8,7 @@ project:
     - docs/*.md
     - reference/*.md
     - nbs/**/*.ipynb
+  resources: [assets, docs/gallery]
 
 metadata-files: [_sidebar.yml] # prepare.py writes it
 lightbox: true
@@ -15,11 +16,12 @@ lightbox: true
 format:
   html:
     theme: default
-    css: style.css
+    css: assets/style.css
     toc: true
     code-overflow: wrap
-    html-math-method: mathml
-    include-after-body: slider.html
+    html-math-method: {method: katex, url: /assets/vendor/katex/}
+    include-in-header:
+      - text: <script defer src="/assets/search.js"></script>
     grid:
       body-width: 1000px
       margin-width: 170px
@@ -30,7 +32,9 @@ website:
   navbar:
     search: true
     left:
+      - {text: Try it, href: docs/try.md}
       - {text: Gallery, href: docs/gallery.md}
       - {text: Manual, href: docs/usage.md}
-      - {text: Reference, href: reference/index.md}
+      - {text: Commands, href: reference/commands.md}
+      - {text: Python, href: reference/index.md}
       - {text: Scorecard, href: docs/scorecard.md}

@@ -12,7 +12,8 @@ from dehaze_nb.haze.scattering import Dice, scatter
 from dehaze_nb.images.tensors import to_array, to_tensor
 from dehaze_nb.pictures import sheet
 
-WIDTH, FOLDER = 1000, Path("docs/gallery")
+WIDTH = 1000
+FOLDER = Path("docs/gallery")
 
 
 def photo(name: str) -> Image.Image:
@@ -26,7 +27,8 @@ def fogged(name: str, near: float, far: float, airlight: float, horizon: float =
     clear = to_tensor(np.array(photo(name)))
     rows = torch.linspace(0, 1, clear.shape[2])[:, None]
     depth = near + (far - near) * ((1 - rows) / (1 - horizon)).clamp(0, 1) ** 2
-    if (measured := Path(f"data/{name.replace('clear', 'depth')}.png")).exists():
+    measured = Path(f"data/{name.replace('clear', 'depth')}.png")
+    if measured.exists():
         depth = near + (far - near) * to_tensor(np.array(Image.open(measured).convert("L"))[..., None])
     return Image.fromarray(to_array(camera(scatter(clear, torch.exp(-depth), airlight), Dice(clear, 0))))
 
