@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ def cells_of(path):
 def run(lesson, old="", new=""):
     """Run a lesson's cells with one edit, as far as the first check that fails."""
     sources = ["".join(cell["source"]) for cell in cells_of(LIBRARY / lesson) if cell["cell_type"] == "code"]
+    sources = [source for source in sources if not source.startswith("%%")]  # those are for a shell
     assert not old or sum(source.count(old) for source in sources) == 1
     page = {"__name__": "a_lesson"}
     pictures = []
@@ -63,6 +65,16 @@ def test_an_edit_changes_a_picture(lesson, old, new, check, misfits, monkeypatch
     assert len(edited.pictures) == len(shipped.pictures) and edited.pictures != shipped.pictures
     assert edited.failed_check is None if check is None else check in edited.failed_check
     assert ("do not fit the network on this page" in capsys.readouterr().out) == misfits
+
+
+def test_the_photos_tutorial_takes_a_heic_that_lies_beside_it(root, tmp_path, monkeypatch):
+    tutorials = tmp_path / "nbs/tutorials"
+    tutorials.mkdir(parents=True)
+    shutil.copy(root / "tests/data/portrait.heic", tutorials)
+    monkeypatch.chdir(tutorials)
+    outcome = run("../tutorials/photos.ipynb", "../../data/samples/foggy/aitzgorri.jpg", "portrait.heic")
+    assert len(outcome.pictures) == 4
+    assert [path.name for path in tmp_path.glob("out/photos/*")] == ["portrait.jpg"]
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: f"{path.parent.name}/{path.stem}")
