@@ -3094,6 +3094,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'dehaze_nb/widgets/base.py'),
                                         'dehaze_nb.widgets.base.PhotoWidget._uploaded': ( 'library/16_widgets/base.html#photowidget._uploaded',
                                                                                           'dehaze_nb/widgets/base.py'),
+                                        'dehaze_nb.widgets.base.PhotoWidget._uploading': ( 'library/16_widgets/base.html#photowidget._uploading',
+                                                                                           'dehaze_nb/widgets/base.py'),
                                         'dehaze_nb.widgets.base.PhotoWidget.guarded': ( 'library/16_widgets/base.html#photowidget.guarded',
                                                                                         'dehaze_nb/widgets/base.py'),
                                         'dehaze_nb.widgets.base.PhotoWidget.opened': ( 'library/16_widgets/base.html#photowidget.opened',
@@ -3141,4 +3143,12 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                              'dehaze_nb.widgets.exploring.Inspector.refresh': ( 'library/16_widgets/exploring.html#inspector.refresh',
                                                                                                 'dehaze_nb/widgets/exploring.py'),
                                              'dehaze_nb.widgets.exploring.with_scale': ( 'library/16_widgets/exploring.html#with_scale',
-                                                                                         'dehaze_nb/widgets/exploring.py')}}}
+                                                                                         'dehaze_nb/widgets/exploring.py')},
+            'dehaze_nb.widgets.uploading': { 'dehaze_nb.widgets.uploading.Upload': ( 'library/16_widgets/uploading.html#upload',
+                                                                                     'dehaze_nb/widgets/uploading.py'),
+                                             'dehaze_nb.widgets.uploading.Upload.__init__': ( 'library/16_widgets/uploading.html#upload.__init__',
+                                                                                              'dehaze_nb/widgets/uploading.py'),
+                                             'dehaze_nb.widgets.uploading.Upload.receive': ( 'library/16_widgets/uploading.html#upload.receive',
+                                                                                             'dehaze_nb/widgets/uploading.py'),
+                                             'dehaze_nb.widgets.uploading.Upload.take': ( 'library/16_widgets/uploading.html#upload.take',
+                                                                                          'dehaze_nb/widgets/uploading.py')}}}

@@ -32,7 +32,7 @@ EXTRAS = {
         "tabulate",
         "urllib3",
     },
-    "notebooks": {"ipykernel", "ipywidgets", "papermill"},
+    "notebooks": {"anywidget", "ipykernel", "ipywidgets", "papermill"},
     "depth": {"huggingface_hub", "transformers"},
     "measures": {"lpips", "pyfade", "torchvision"},
     "niqe": {"pyiqa"},

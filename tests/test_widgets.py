@@ -22,6 +22,7 @@ from dehaze_nb.runtime.picture_method import PictureMethod
 from dehaze_nb.widgets import PhotoDehazer
 plain = PictureMethod.at_any_strength
 def held(method, pixels):
+    open("held", "w").close()
     while not os.path.exists("go"):
         time.sleep(0.05)
     return plain(method, pixels)
@@ -61,12 +62,13 @@ def page(root, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_upload_save_download_and_change_of_method(page, samples, tmp_path):
-    widget, link = page.locator(".jp-OutputArea .widget-vbox"), page.locator(".jp-OutputArea a[download]")
+def test_upload_save_download_interrupt_and_change_of_method(page, samples, tmp_path):
+    widget = page.locator(".jp-OutputArea .widget-vbox")
+    link = page.locator(".jp-OutputArea a[download]")
 
     def upload(path):
         with page.expect_file_chooser() as chooser:
-            widget.get_by_role("button", name="Photo").click()
+            widget.get_by_role("button", name="Upload a photo").click()
         chooser.value.set_files(path)
 
     deep = np.asarray(Image.open(samples / "foggy/cold-ripple.jpg").convert("RGB").resize((1800, 1200))).astype(
@@ -86,9 +88,20 @@ def test_upload_save_download_and_change_of_method(page, samples, tmp_path):
     expect(widget).to_contain_text("Working")
     expect(link).to_have_count(0)
     expect(widget.get_by_role("button", name="Save")).to_be_disabled()
+    while not (tmp_path / "held").exists():
+        expect(widget).to_contain_text("Working")
+        page.wait_for_timeout(100)
+    page.locator('[data-command="notebook:interrupt-kernel"]').click()
+    expect(widget.get_by_role("alert")).to_contain_text("Interrupted")
     (tmp_path / "go").touch()
+    widget.locator("select").select_option(label="clahe: a contrast filter that knows nothing of haze")
     widget.get_by_role("button", name="Save").click()
-    expect(link).to_contain_text("pier #1-aodnet.tif")
+    expect(link).to_contain_text("pier #1-clahe.tif")
+
+    with (tmp_path / "huge.tif").open("wb") as huge:
+        huge.truncate(600 * 10**6)
+    upload(tmp_path / "huge.tif")
+    expect(widget.get_by_role("alert")).to_contain_text("huge.tif: has 600 MB, and an upload may have 500 MB")
 
     (tmp_path / "broken.jpg").write_text("not a photo")
     upload(tmp_path / "broken.jpg")

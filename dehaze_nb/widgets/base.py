@@ -16,6 +16,7 @@ from ..extras import needing
 from ..images.files import DehazeError
 from ..images.photos import read_photo
 from ..images.pixels import Array, as_uint8, colour_of, reduced
+from .uploading import Upload
 
 with needing("notebooks"):
     import cv2
@@ -64,7 +65,7 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
     """An upload button and controls above a picture. A subclass draws the picture in `refresh`."""
 
     def __init__(self, photo: Path, controls: list[Any], more: Iterable[Any] = ()) -> None:
-        self.upload = widgets.FileUpload(accept="image/*,.heic,.heif", description="Photo")
+        self.upload = Upload(self._uploading, ended=self.guarded(self._uploaded))
         self.title = widgets.HTML()
         self.message = widgets.HTML(layout={"min_height": "2.2em"})
         self.picture = widgets.Image(format="jpeg", layout={"max_width": "100%", "align_self": "flex-start"})
@@ -73,7 +74,6 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
             for row in ([self.upload, self.title], controls, more)
         ]
         super().__init__([*rows, self.message, self.picture])
-        self.upload.observe(self.guarded(self._uploaded), "value")
         for control in controls:
             control.observe(self.guarded(self.refresh), "value")
         self._open(photo, photo)
@@ -82,11 +82,13 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
         """A handler that shows that it is busy, and then the action's answer or its fault, as text."""
 
         def handler(_: object) -> None:
-            self.message.value = "<b>Working...</b>"
-            if dims:
-                self.outdate()
             try:
+                self.message.value = "<b>Working...</b>"
+                if dims:
+                    self.outdate()
                 self.message.value = html.escape(action() or "")
+            except KeyboardInterrupt:
+                self.message.value = _FAULT.format("Interrupted. Change the method or a setting to go on.")
             except (DehazeError, OSError) as error:
                 self.message.value = _FAULT.format(html.escape(str(error)))
             except Exception as error:  # a notebook would hide it in a log
@@ -115,12 +117,15 @@ class PhotoWidget(widgets.VBox):  # type: ignore[misc]
         self.opened()
         self.refresh()
 
+    def _uploading(self, share: float) -> None:
+        self.message.value = f"<b>Uploading... {share:.0%}</b>"
+
     def _uploaded(self) -> None:
-        for file in self.upload.value:
-            with tempfile.TemporaryDirectory() as folder:
-                saved = Path(folder, "upload" + Path(file["name"]).suffix)
-                saved.write_bytes(file["content"])
-                self._open(saved, Path(Path(file["name"]).name))
+        name, content = self.upload.take()
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "upload" + Path(name).suffix)
+            saved.write_bytes(content)
+            self._open(saved, Path(Path(name).name))
 
     def show(self, pixels: Array) -> None:
         """Put 8-bit RGB on the screen."""
