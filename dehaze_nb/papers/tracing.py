@@ -79,8 +79,8 @@ def trace(
 ) -> Step:
     """The last step of `network` on inputs of these shapes.
 
-    `boxes` names the modules to draw whole; by default they are the convolutions. What comes before the first box of
-    a named one is not drawn.
+    `boxes` names the modules to draw whole; by default they are the convolutions. Between named boxes, only the
+    operations that join two flows are drawn.
     """
     tensors = {name: torch.rand(1, *shape, requires_grad=True) + 0 for name, shape in inputs.items()}
     starts = {tensor.grad_fn: Step(name, (), _shape(tensor)) for name, tensor in tensors.items()}
@@ -89,7 +89,8 @@ def trace(
         [list(tensors.values())] if as_list else tensors.values(),
         lambda name, module: name in boxes if boxes else isinstance(module, nn.Conv2d),
     )
-    made_by = {call["to"]: call for call in calls}
+    # A box that returns its input, as `nn.Identity` does, made nothing.
+    made_by = {call["to"]: call for call in calls if call["to"] not in call["from"]}
 
     @cache
     def steps(node: Any) -> tuple[Step, ...]:
