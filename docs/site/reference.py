@@ -49,7 +49,8 @@ def _signature(name: str, thing: Any) -> str:
 
 
 def _entry(path: str) -> str:
-    (module, name), thing = path.split(":"), resolve_name(path)
+    module, name = path.split(":")
+    thing = resolve_name(path)
     opening, *sections = re.split(r"^(\w+)\n-+\n", inspect.getdoc(thing) or "", flags=re.MULTILINE)
     parts = [f"# {name}", f"```python\nfrom {module} import {name}\n\n{_signature(name, thing)}\n```", opening]
     for title, text in zip(sections[::2], sections[1::2], strict=True):
@@ -57,38 +58,45 @@ def _entry(path: str) -> str:
         parts += [f"**{title}**", f"```python\n{text}\n```" if title == "Examples" else terms]
     own = vars(thing).items() if isinstance(thing, type) else []
     methods = [(key, each) for key, each in own if key in ("__call__", "reset", "roll", "load") and each.__doc__]
-    parts += ["**Methods**"] * bool(methods) + [
-        f"`{_signature(key, each)}`\n:   {each.__doc__}" for key, each in methods
-    ]
+    if methods:
+        parts.append("**Methods**")
+        parts += [f"`{_signature(key, each)}`\n:   {each.__doc__}" for key, each in methods]
     return "\n\n".join(parts)
 
 
+def _default(parameter: Any) -> str:
+    if parameter.required and parameter.param_type_name != "argument":
+        return "required"
+    if parameter.default is None or parameter.default is False:
+        return ""
+    return f"`{parameter.default}`"
+
+
 def _command(name: str, command: Any) -> str:
-    rows, usage = ["| Argument or option | Default | Meaning |", "|---|---|---|"], ""
+    rows = ["| Argument or option | Default | Meaning |", "|---|---|---|"]
+    usage = f"dehaze-nb {name}"
     for each in command.params:
-        if argument := each.param_type_name == "argument":
-            label = each.name.upper() + "..." * (each.nargs == -1)
+        if each.param_type_name == "argument":
+            label = f"{each.name.upper()}..." if each.nargs == -1 else each.name.upper()
             usage += f" {label}" if each.required else f" [{label}]"
         else:
             label = ", ".join([*each.opts, *each.secondary_opts])
-        unset = each.default is None or each.default is False
-        default = "required" if each.required and not argument else "" if unset else f"`{each.default}`"
         meaning = re.sub(r"([-@:<])", r"\\\1", (each.help or "").replace("`", ""))
-        rows.append(f"| `{label}` | {default} | {meaning} |")
-    return f"## dehaze-nb {name}\n\n{command.help}\n\n```sh\ndehaze-nb {name}{usage} [OPTIONS]\n```\n\n" + "\n".join(
-        rows
-    )
+        rows.append(f"| `{label}` | {_default(each)} | {meaning} |")
+    return "\n\n".join([f"## dehaze-nb {name}", command.help, f"```sh\n{usage} [OPTIONS]\n```", "\n".join(rows)])
 
 
 def write_reference(folder: Path) -> list[str]:
     """Write an index, a page for each public name, and the commands' page. Return the names' pages, in order."""
     folder.mkdir(parents=True)
-    index, pages = ["# Python reference", "The file names in the examples stand for your own."], []
+    index = ["# Python reference", "The file names in the examples stand for your own."]
+    pages = []
     for group, paths in PUBLIC.items():
         lines = []
         for path in paths:
             name = path.split(":")[1]
-            pages.append(page := f"{name}{'-class' * name[0].isupper()}.md")
+            page = f"{name}-class.md" if name[0].isupper() else f"{name}.md"
+            pages.append(page)
             (folder / page).write_text(_entry(path), encoding="utf-8")
             lines.append(f"- [`{name}`]({page}): {(inspect.getdoc(resolve_name(path)) or '').splitlines()[0]}")
         index += [f"## {group}", "\n".join(lines)]
