@@ -14,7 +14,7 @@ from dehaze_nb.training import trying
 LIBRARY = Path(__file__).parents[1] / "nbs/library"
 PATTERNS = [
     "04_haze/0[1-5]_*",
-    "07_models/0[3-5]_*/0[1-9]_*",
+    "07_models/0[2-5]_*/0[1-9]_*",
     "11_training/01_losses.ipynb",
     "11_training/07_swift_lessons.ipynb",
 ]

@@ -55,9 +55,15 @@ def _count(tensors: Mapping[str, Tensor]) -> int:
     return sum(tensor.numel() for tensor in tensors.values())
 
 
-def with_weights(network: nn.Module, name: str, loss: NetworkLoss | None = None) -> nn.Module:
-    """The network with the shipped weights of this name. If they do not fit, it says so and is briefly trained."""
-    shipped = {key: torch.from_numpy(array) for key, array in read_weights(name)[1].items()}
+def with_weights(
+    network: nn.Module, name: str, loss: NetworkLoss | None = None, *, unused: tuple[str, ...] = ()
+) -> nn.Module:
+    """The network with the shipped weights of this name. If they do not fit, it says so and is briefly trained.
+
+    `unused` names layers of the file that the page has no need of.
+    """
+    _, arrays = read_weights(name)
+    shipped = {key: torch.from_numpy(array) for key, array in arrays.items() if key.partition(".")[0] not in unused}
     own = network.state_dict()
     fault = misfit(own, shipped)
     if not fault:
