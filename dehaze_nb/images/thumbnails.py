@@ -7,12 +7,11 @@ __all__ = ['THUMBNAIL', 'PROBES', 'PARTS', 'probed_parts', 'probe_positions', 'r
 
 # %% ../../nbs/library/01_images/14_thumbnails.ipynb #0adab469
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .bands import in_bands
 from .compiling import compiled
 from .pixels import Array, full_scale
 
@@ -45,11 +44,11 @@ def read_only(pixels: Array) -> Array:
 
 # %% ../../nbs/library/01_images/14_thumbnails.ipynb #3123834f
 @compiled
-def _mean_of_probes(lines: Array, rows: Array, columns: Array, white: float, out: Array, first: int, last: int) -> None:
+def _mean_of_probes(lines: Array, rows: Array, columns: Array, white: float, out: Array) -> None:
     """Add up each cell's rows, which vector instructions do quickly, and then pick its columns from the sum."""
     summed = np.empty(lines.shape[1], np.float32)
     share = np.float32(1 / (PROBES**2 * white))
-    for y in range(first, last):
+    for y in range(THUMBNAIL):
         a, b, c, d = lines[rows[4 * y]], lines[rows[4 * y + 1]], lines[rows[4 * y + 2]], lines[rows[4 * y + 3]]
         for x in range(len(summed)):
             summed[x] = np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
@@ -85,7 +84,5 @@ def thumbnail_of(pixels: Array, *, sharp: bool = False) -> Array:
         pixels = pixels[rows]
         rows = np.arange(len(rows), dtype=np.uintp)
     thumbnail = np.empty((1, channels, THUMBNAIL, THUMBNAIL), np.float32)
-    lines = read_only(pixels).reshape(len(pixels), -1)
-    work = partial(_mean_of_probes, lines, rows, _probes(width, channels), white, thumbnail[0])
-    in_bands(work, THUMBNAIL, len(rows) * lines.shape[1])
+    _mean_of_probes(read_only(pixels).reshape(len(pixels), -1), rows, _probes(width, channels), white, thumbnail[0])
     return thumbnail
