@@ -1,4 +1,4 @@
-PYTHON ?= python3.11
+PYTHON ?= python$(shell cat .python-version)
 CONDA ?= micromamba
 SITE_READY := build/conda/ready
 BIN := .venv/bin
@@ -62,10 +62,13 @@ $(SITE_READY): environment.yml requirements.lock settings.ini
 	$(CONDA) env create --yes --quiet --prefix $(CURDIR)/build/conda --file environment.yml
 	touch $@
 
+# PyTorch chooses these itself, and they exist only for some platforms.
+LEFT_TO_TORCH := ^(cuda-|nvidia-|triton=)
+
 lock:  ## after changing the requirements in settings.ini
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet torch==2.13.0 ".[dev]"
-	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | sed 's/+cpu$$//' > requirements.lock
+	build/lock/bin/pip install --quiet ".[dev]"
+	build/lock/bin/pip freeze --all --exclude dehaze-nb --exclude pip | grep -Ev '$(LEFT_TO_TORCH)' | sed 's/+cpu$$//' > requirements.lock
 
 # make weights [DEHAZE_DATA=DIR] [MODELS="swift agnet"] [TRAIN_FLAGS=--bf16] trains into runs/
 MODELS ?= swift swift-reside agnet agnet-indoor agnet-256 agnet-indoor-256 mgfnet mgfnet-narrow aodnet dehazenet gcanet
@@ -79,8 +82,8 @@ weights: $(MODELS:%=weights-%)
 weights-%: $(READY)
 	$(BIN)/dehaze-nb train $* $(or $(SETS_$*),train/outdoor train/sea) -o runs/$* $(TRAIN_FLAGS)
 
-$(READY): requirements.lock settings.ini
-	$(PYTHON) -m venv .venv
+$(READY): requirements.lock settings.ini .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --no-compile --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	if [ -e .git ]; then git config diff.jupyternotebook.command "'$(CURDIR)/$(BIN)/git-nbdiffdriver' diff"; fi

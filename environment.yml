@@ -3,10 +3,10 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - make
-  - nodejs
+  - nodejs=26
   - quarto=1.9
   - lychee
   - pip:

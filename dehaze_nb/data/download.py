@@ -16,7 +16,6 @@ from http import HTTPStatus
 from multiprocessing import TimeoutError as NotReadyError
 from multiprocessing.pool import IMapIterator, ThreadPool
 from pathlib import Path
-from typing import TypeAlias
 from urllib.parse import quote
 
 import requests
@@ -164,7 +163,7 @@ def _prepare(due: Sequence[ListedFile], folder: Path) -> None:
 _WAKE_SECONDS = 0.25  # a Ctrl-C that comes just as a wait begins, or on Windows, is noticed only when that wait ends
 
 
-_Outcome: TypeAlias = tuple[ListedFile, bytes | _FileError]
+type _Outcome = tuple[ListedFile, bytes | _FileError]
 
 
 def _arriving(outcomes: "IMapIterator[_Outcome]") -> Iterator[_Outcome]:

@@ -52,7 +52,7 @@ def line_through(votes: Array) -> Horizon:
         mass = near.sum(0) + 1e-9
         fit = np.polyfit(STRIP_CENTRES, ((near * rows).sum(0) + 1e-9 * line) / mass, 1, w=mass + 1e-3)
         line = np.polyval(fit, STRIP_CENTRES)
-    crossed = max(((line >= 0) & (line < ROWS)).sum(), STRIPS / 2)
+    crossed = max(int(((line >= 0) & (line < ROWS)).sum()), STRIPS / 2)
     left, right = np.polyval(fit, [0, COLUMNS - 1])
     return Horizon(float(left), float(right), min(float(mass.sum() / crossed), 1.0))
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from PIL import Image
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 # %% auto #0
-__all__ = ['Picture', 'Opened', 'pixels_of', 'through']
+__all__ = ['Picture', 'pixels_of', 'through']
 
 # %% ../../nbs/library/01_images/08_conversion.ipynb #97a73d4e
 Picture = TypeVar("Picture", Array, Image.Image, "Tensor")
-Opened: TypeAlias = tuple[Any, Callable[[Any], Any]]  # an image's RGB, and the way from changed RGB back to its kind
+type Opened = tuple[Any, Callable[[Any], Any]]  # an image's RGB, and the way from changed RGB back to its kind
 
 
 def _check_size(height: int, width: int) -> None:

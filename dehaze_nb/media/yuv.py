@@ -31,10 +31,7 @@ _WEIGHTS = {1: (0.2126, 0.0722), 5: (0.299, 0.114), 6: (0.299, 0.114), 7: (0.212
 def planes_of(frame: av.VideoFrame) -> list[Array]:
     """Views of a planar frame's planes, each `(h, w, 1)`."""
     kind = np.dtype("uint8" if frame.format.components[0].bits == 8 else "uint16")
-    return [
-        np.frombuffer(plane, kind).reshape(plane.height, -1, 1)[:, : plane.width]  # type: ignore[call-overload]
-        for plane in frame.planes
-    ]
+    return [np.frombuffer(plane, kind).reshape(plane.height, -1, 1)[:, : plane.width] for plane in frame.planes]
 
 
 def _at_size_of(chroma: Array, luma: Array) -> Array:

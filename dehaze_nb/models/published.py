@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..extras import needing
 from ..images.files import DehazeError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 # %% auto #0
-__all__ = ['PUBLISHED', 'AnyModel', 'Published', 'located']
+__all__ = ['PUBLISHED', 'Published', 'located']
 
 # %% ../../nbs/library/07_models/09_published.ipynb #d5549ef5
 @dataclass(frozen=True)
@@ -67,10 +67,7 @@ PUBLISHED = {
 }
 
 # %% ../../nbs/library/07_models/09_published.ipynb #9d271280
-AnyModel = TypeVar("AnyModel")
-
-
-def located(model: AnyModel, data: str | Path | None = None) -> AnyModel | str:
+def located[AnyModel](model: AnyModel, data: str | Path | None = None) -> AnyModel | str:
     """A name above as `NAME@FILE`, with its file in this data folder. Any other model is returned as it is."""
     if not isinstance(model, str) or model not in PUBLISHED:
         return model

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from dehaze_nb.runtime.accelerated import Accelerated
 
 # %% auto #0
-__all__ = ['Said', 'MapMethod']
+__all__ = ['MapMethod']
 
 # %% ../../nbs/library/09_runtime/10_map_method.ipynb #dfd3b4fd
-Said: TypeAlias = dict[str, Array]  # an estimate's fields, and any reading
+type Said = dict[str, Array]  # an estimate's fields, and any reading
 _GRAPH_THREADS = min(2, CORES)  # the network is too small to keep more busy
 
 

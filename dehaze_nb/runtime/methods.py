@@ -11,7 +11,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..extras import needing
 from ..images.files import DehazeError
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from dehaze_nb.runtime.accelerated import Accelerated
 
 # %% auto #0
-__all__ = ['Model', 'Surveyor', 'Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'Form', 'LoadedMethod']
+__all__ = ['Blueprint', 'blueprint_of', 'Reading', 'Survey', 'Choices', 'Form', 'LoadedMethod']
 
 # %% ../../nbs/library/09_runtime/09_methods.ipynb #c865c695
-Model: TypeAlias = "str | Path | nn.Module | type[nn.Module]"
+type Model = str | Path | nn.Module | type[nn.Module]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Survey(NamedTuple):
     reading: Reading | None
 
 
-Surveyor: TypeAlias = Callable[[Array, Array, float], Survey]  # takes a frame's pixels, its thumbnail and a strength
+type Surveyor = Callable[[Array, Array, float], Survey]  # takes a frame's pixels, its thumbnail and a strength
 
 # %% ../../nbs/library/09_runtime/09_methods.ipynb #ef0d4f3b
 class Choices(NamedTuple):
