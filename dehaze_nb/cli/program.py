@@ -20,6 +20,7 @@ from typer.main import get_command
 from .checks import check_arguments
 from .datasets import evaluate, fetch_data, synthesize
 from .dehazing import horizon, measure, run
+from .interrupts import ended_by_ctrl_c
 from .networks import bench, export, train
 from dehaze_nb.cli.options import (
     complain,
@@ -90,7 +91,7 @@ def main() -> None:
     group: Any = get_command(app)
     try:
         check_arguments(sys.argv[1:], group.commands)
-        with needing(_EXTRAS.get(command, "networks")):
+        with ended_by_ctrl_c(), needing(_EXTRAS.get(command, "networks")):
             app()
     except Exception as error:
         if os.environ.get("DEHAZE_TRACEBACK"):

@@ -328,6 +328,11 @@ def tiff_tables(file: BinaryIO) -> Iterator[Any]:
         place = table.next
 
 # %% ../../nbs/library/01_images/04_metadata.ipynb #10a794d3
+def _stored_bytes(page: Any, tag: int) -> bytes:
+    """A tag as it lies in the file. Pillow's public way would cut short one that is declared as numbers."""
+    return bytes(page._get_tag_data(tag)) if tag in page else b""
+
+
 def tiff_metadata(page: Any, file: BinaryIO) -> Metadata:
     """Those of one of the `tiff_tables`."""
     reader = Image.Exif()
@@ -345,7 +350,7 @@ def tiff_metadata(page: Any, file: BinaryIO) -> Metadata:
             found.tiff_tags[tag] = page.tagtype[tag], page[tag]
     if len(exif):
         found.exif = exif.tobytes().removeprefix(EXIF_PREFIX)
-    found.xmp, iptc, found.icc = (page._tagdata.get(tag, b"") for tag in _IN_OWN_PLACES)
+    found.xmp, iptc, found.icc = (_stored_bytes(page, tag) for tag in _IN_OWN_PLACES)
     if iptc:
         found.photoshop[IPTC] = iptc
     if _LAYERS_TAG in page:

@@ -185,7 +185,7 @@ def read_photo(path: Path) -> Photo:
             return _decode(path, file)
     except DehazeError as error:
         raise DehazeError(f"{path}: {error}") from error
-    except (pyvips.Error, OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
+    except (pyvips.Error, OSError, SyntaxError, ValueError, IndexError, EOFError, RuntimeError, struct.error) as error:
         raise DehazeError(f"{path}: not a readable photo ({' '.join(str(error).split())})") from error
 
 

@@ -20,55 +20,48 @@ from torch import Tensor
 from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from ..images.files import DehazeError
+from .old_format import Inert, OldFile, StoredTensor
 
 # %% ../../nbs/library/07_models/11_foreign_files.ipynb #4405b8b9
-# PyTorch cannot list what a file of its old format names. These are the usual ones.
-_USUAL_NAMES = [
-    "argparse.Namespace",
-    "numpy.dtype",
-    "numpy.ndarray",
-    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
-]
 _DEEPEST = 6  # of nested dictionaries; a pickle can hold itself
 
 
-class _Inert:
-    """Stands in for whatever a file names."""
+def _flattened[Kind](content: object, kind: type[Kind], prefix: str = "", depth: int = 0) -> dict[str, Kind]:
+    """All of this kind in nested dictionaries and lists, by the keys that lead to it."""
+    if isinstance(content, kind):
+        return {prefix.removesuffix("."): content}
+    if isinstance(content, list | tuple):
+        content = dict(enumerate(content))
+    found: dict[str, Kind] = {}
+    if isinstance(content, Mapping) and depth < _DEEPEST:
+        for key, inner in content.items():
+            found |= _flattened(inner, kind, f"{prefix}{key}.", depth + 1)
+    return found
 
-    def __init__(self, *arguments: object) -> None:
-        pass
+# %% ../../nbs/library/07_models/11_foreign_files.ipynb #cf1dcf6c
+def _load_zip(path: Path) -> dict[str, Tensor]:
+    names = get_unsafe_globals_in_checkpoint(path)
+    with path.open("rb") as file, safe_globals([(Inert, name) for name in names]), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # its advice is to turn the safety off
+        content = torch.load(file, map_location="cpu", weights_only=True)
+    return {name: tensor.detach() for name, tensor in _flattened(content, Tensor).items()}
 
-    def __setstate__(self, state: object) -> None:
-        pass
 
-
-def _load(path: Path) -> object:
+def _load(path: Path) -> dict[str, Tensor]:
     with path.open("rb") as file:
         is_safetensors = file.read(9)[8:] == b"{"  # eight bytes of length, then JSON
     if is_safetensors:
         return load_file(path)
-    names = get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else _USUAL_NAMES
-    with path.open("rb") as file, safe_globals([(_Inert, name) for name in names]), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # its advice is to turn the safety off
-        return torch.load(file, map_location="cpu", weights_only=True)
-
-# %% ../../nbs/library/07_models/11_foreign_files.ipynb #cf1dcf6c
-def _flattened(content: object, prefix: str = "", depth: int = 0) -> dict[str, Tensor]:
-    if isinstance(content, Tensor):
-        return {prefix.removesuffix("."): content.detach()}
-    if isinstance(content, list | tuple):
-        content = dict(enumerate(content))
-    tensors: dict[str, Tensor] = {}
-    if isinstance(content, Mapping) and depth < _DEEPEST:
-        for key, inner in content.items():
-            tensors |= _flattened(inner, f"{prefix}{key}.", depth + 1)
-    return tensors
+    if zipfile.is_zipfile(path):
+        return _load_zip(path)
+    old = OldFile(path.read_bytes())
+    return {name: old.tensor(stored) for name, stored in _flattened(old.content, StoredTensor).items()}
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Every tensor in a file. Its name is the keys that lead to it, joined by dots."""
     try:
-        tensors = _flattened(_load(path))
+        tensors = _load(path)
     except (
         pickle.UnpicklingError,
         SafetensorError,
@@ -77,6 +70,8 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         LookupError,
         ValueError,
         TypeError,
+        AttributeError,
+        OverflowError,
     ) as error:
         raise DehazeError(f"{path}: is damaged, or holds more than can be opened without running it") from error
     if not tensors:

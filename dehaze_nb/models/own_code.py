@@ -31,13 +31,16 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield instruction
 
 
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+
+
 def _imported_inside(function: FunctionType) -> Iterator[ModuleType]:
     """The modules that a function imports only when it runs."""
     instructions = list(_instructions(function.__code__))
     for place, instruction in enumerate(instructions):
         if instruction.opname != "IMPORT_NAME":
             continue
-        level, members = [each.argval for each in instructions[:place] if each.opname == "LOAD_CONST"][-2:]
+        level, members = [each.argval for each in instructions[:place] if each.opname in _CONSTANTS][-2:]
         with suppress(ImportError):  # an optional import, which the network can do without
             name = resolve_name("." * level + instruction.argval, function.__globals__.get("__package__"))
             __import__(name, fromlist=members)
