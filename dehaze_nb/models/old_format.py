@@ -30,6 +30,14 @@ class Inert:
 
 
 @dataclass(frozen=True)
+class _StoragePart:
+    """A storage's name, and where in it the part that is meant begins."""
+
+    storage: str
+    offset: int
+
+
+@dataclass(frozen=True)
 class StoredTensor:
     """Where a tensor's numbers lie in a storage."""
 
@@ -67,18 +75,23 @@ class _Unpickler(pickle.Unpickler):
         if module in ("torch", "torch.cuda") and name in _NUMBERS:
             return _NUMBERS[name]
         if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
-            return lambda part, offset, shape, strides, *_: StoredTensor(part[0], part[1] + offset, shape, strides)
+            return lambda part, offset, shape, strides, *_: StoredTensor(
+                part.storage, part.offset + offset, shape, strides
+            )
         if (module, name) == ("torch._utils", "_rebuild_parameter"):
             return lambda tensor, *_: tensor
         return type("Inert", (Inert,), {})
 
     def persistent_load(self, reference: Any) -> object:
-        """A storage's name, and where in it the part that is meant begins."""
+        """The part of a storage that a reference means."""
         if reference[0] != "storage":
             return Inert()  # the source code of a whole pickled network
         _, numbers, name, _device, _length, view = reference
         self.types[name] = numbers
-        return name, view[1] if view else 0
+        if not view:
+            return _StoragePart(name, 0)
+        _view_name, offset, _view_length = view
+        return _StoragePart(name, offset)
 
 # %% ../../nbs/library/07_models/12_old_format.ipynb #5cdf919c
 _MAGIC = 0x1950A86A20F9469CFC6C  # PyTorch begins each such file with it

@@ -31,6 +31,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield instruction
 
 
+# An import's level and members are the last two constants that are loaded before it. The level is a small integer.
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 

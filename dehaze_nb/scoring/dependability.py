@@ -20,6 +20,8 @@ from .real_fog import at_512, fog_figures, through_jpeg
 
 # %% ../../nbs/library/10_scoring/08_dependability.ipynb #4f94d583
 type Adjustable = Callable[[Array, float], Array]  # 8-bit RGB and a strength, to 8-bit RGB
+_LEAST_GAIN = 0.1  # in contrast; a result that gains less looks like its input
+_BESIDE_AN_OVERLAY = 25  # px across the square that must be free of it, since its rim is an edge too
 
 
 def overlaid(photo: Array) -> dict[str, tuple[Array, Array]]:
@@ -48,9 +50,9 @@ def _lost_to_overlays(dehaze: Adjustable, photo: Array, result: Array) -> dict[s
     before, after = edges(photo), edges(result)
     lost = {}
     for name, (covered, mask) in overlaid(photo).items():
-        rest = ~maximum_filter(mask, 25)
+        rest = ~maximum_filter(mask, _BESIDE_AN_OVERLAY)
         bare, gained = (each[rest].sum() / before[rest].sum() - 1 for each in (after, edges(dehaze(covered, 1))))
-        lost[name] = float(gained < bare / 2) if bare >= 0.1 else np.nan
+        lost[name] = float(gained < bare / 2) if bare >= _LEAST_GAIN else np.nan
     return lost
 
 # %% ../../nbs/library/10_scoring/08_dependability.ipynb #7f7a5144
@@ -64,6 +66,11 @@ def _drift(dehaze: Adjustable, photo: Array, result: Array) -> float:
     return float(max(np.abs(ours - theirs).mean() for ours, theirs in small))
 
 
+_DARKENED = 0.7  # of the mean luma; taking a veil off darkens a little, but this much looks underexposed
+_BLACK = 2  # the luma at and below which no detail can be seen
+_CRUSHED = 0.02  # of the pixels; more is a black area, and not a few deep shadows
+
+
 def dependability(dehaze: Adjustable, paths: Sequence[Path]) -> dict[str, float]:
     """The four figures and those above, on photos reduced to 512 px."""
     rows = []
@@ -71,8 +78,10 @@ def dependability(dehaze: Adjustable, paths: Sequence[Path]) -> dict[str, float]
         result = dehaze(photo, 1)
         level = photo @ LUMA
         row = fog_figures(photo, result)
-        row |= {"missed": row["contrast"] < 1.1, "darkened": bool((result @ LUMA).mean() < 0.7 * level.mean())}
-        row["crushed"] = bool(((dehaze(photo, 2) @ LUMA <= 2) & (level > 2)).mean() > 0.02)
+        row["missed"] = row["contrast"] < 1 + _LEAST_GAIN
+        row["darkened"] = bool((result @ LUMA).mean() < _DARKENED * level.mean())
+        newly_black = (dehaze(photo, 2) @ LUMA <= _BLACK) & (level > _BLACK)
+        row["crushed"] = bool(newly_black.mean() > _CRUSHED)
         rows.append(row | {"drift": _drift(dehaze, photo, result)} | _lost_to_overlays(dehaze, photo, result))
     table = pd.DataFrame(rows)
     figures = {str(name): float(value) for name, value in table.mean().items()}
