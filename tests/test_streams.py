@@ -127,6 +127,15 @@ def test_a_file_that_was_cut_short_passes_nowhere_as_whole(command, piped, tmp_p
     assert len(frames_in(tmp_path / "b.mkv")) == 15
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+def test_a_piped_transport_streams_clock_delays_nothing(command, piped, tmp_path, name):
+    content = joined(filmed(1, "aac", 8000, output_ts_offset="5000"))
+    command("run", piped(content), "-o", name)
+    heard, seconds = tone_in(tmp_path / name)
+    assert frames_in(tmp_path / name)[0].time < 0.3 and heard[0] < 0.3
+    assert seconds == pytest.approx(tone_in(content)[1], abs=0.1)
+
+
 def test_ffmpegs_options_reach_the_input(command, piped, tmp_path):
     raw = ["format=rawvideo", "video_size=160x96", "pixel_format=rgb24", "framerate=5"]
     command("run", piped(3 * SCENE.tobytes()), "-o", "a.mkv", *(f"--input-option={each}" for each in raw))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dehaze_nb import dehaze, dehaze_file
+from dehaze_nb import DehazeError, dehaze, dehaze_file
 from dehaze_nb.images.frames import upright_frames
 
 SUFFIXES = [".mp4", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts"]
@@ -19,8 +19,23 @@ def rgb(samples):
     return np.asarray(Image.open(samples / "foggy/aitzgorri.jpg").resize((160, 96), Image.Resampling.LANCZOS))
 
 
-def clip(form, pixels, *, codec="libx264", kind="yuv420p", sounds=(), options=None, mux=None, times=None, prepare=None):
-    """Ten frames in 0.4 seconds, as bytes. `prepare` gets the writer and the picture's stream."""
+def clip(
+    form,
+    pixels,
+    *,
+    codec="libx264",
+    kind="yuv420p",
+    sounds=(),
+    options=None,
+    mux=None,
+    times=None,
+    prepare=None,
+    pause=0,
+):
+    """Ten frames in 0.4 seconds, as bytes. `prepare` gets the writer and the picture's stream.
+
+    Half-way, the sound stops for `pause` seconds.
+    """
     with av.open(content := io.BytesIO(), "w", form, mux) as writer:
         video = writer.add_stream(codec, 25, options or {}, time_base=Fraction(1, 1000))
         video.cctx.height, video.cctx.width = pixels.shape[:2]
@@ -40,7 +55,8 @@ def clip(form, pixels, *, codec="libx264", kind="yuv420p", sounds=(), options=No
             for track in tracks:
                 wave = (8000 * np.sin((np.arange(1920) + 1920 * number) / 20)).astype("int16").repeat(2)[None]
                 tone = av.AudioFrame.from_ndarray(wave, "s16", "stereo")
-                tone.sample_rate, tone.pts, tone.time_base = 48000, 1920 * number, Fraction(1, 48000)
+                start = 1920 * number + (48000 * pause if number >= 5 else 0)
+                tone.sample_rate, tone.pts, tone.time_base = 48000, start, Fraction(1, 48000)
                 writer.mux(track.encode(tone))
         for stream in (video, *tracks):
             writer.mux(stream.encode())
@@ -167,6 +183,30 @@ def test_joined_clips_keep_every_frame_and_stay_in_step(run, rgb, target):
     times = np.array([time for time, _ in upright_frames(result, 16)])
     assert len(times) == 30 and 0.03 < np.diff(times).min() <= np.diff(times).max() < 0.17
     assert abs(heard(result)[0] - 1.25) < 0.1
+
+
+@pytest.mark.parametrize("target", [".avi", ".mp4", ".mkv"])
+@pytest.mark.parametrize("clock", ["1.4", "5000"])
+def test_a_transport_streams_clock_delays_neither_picture_nor_sound(run, rgb, clock, target):
+    result = run(clip("mpegts", rgb, sounds=[("ac3", "stereo")], mux={"output_ts_offset": clock}), ".ts", target)
+    with av.open(result) as reader:
+        times = [frame.time for frame in reader.decode(video=0, audio=0)]
+    assert len(shown(result)) == 10 and -0.05 < min(times) < max(times) < 0.5
+
+
+@pytest.mark.parametrize("codec", ["ac3", "aac", "pcm_s24le"])
+def test_a_gap_in_the_sound_becomes_silence_in_avi(run, rgb, codec):
+    result = run(clip("matroska", rgb, sounds=[(codec, "stereo")], pause=2), ".mkv", ".avi")
+    with av.open(result) as reader:
+        loud = [frame.time for frame in reader.decode(audio=0) if frame.to_ndarray().any()]
+        assert reader.streams.audio[0].cctx.name == ("pcm_s24le" if codec == "pcm_s24le" else "pcm_s16le")
+    assert abs(heard(result)[0] - 2.4) < 0.08 and np.diff(loud).max() > 1.9
+
+
+def test_a_gap_of_hours_does_not_fill_the_disk(run, rgb, tmp_path):
+    with pytest.raises(DehazeError, match="gap of 7200 s"):
+        run(clip("matroska", rgb, sounds=[("ac3", "stereo")], pause=7200), ".mkv", ".avi")
+    assert not (tmp_path / "out.avi").exists()
 
 
 def test_times_that_repeat_lose_no_frame(run, rgb):

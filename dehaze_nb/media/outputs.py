@@ -21,7 +21,15 @@ import av
 from ..images.files import report_left_out, shown
 from .addresses import ffmpeg_name, is_stream, scheme_of, tls_options
 from .connections import PATIENCE, Arrival, Connection
-from .containers import CONTAINERS, Container, container_for, options_for, tags_left_out, tags_of
+from dehaze_nb.media.containers import (
+    CONTAINERS,
+    Container,
+    container_for,
+    options_for,
+    tags_left_out,
+    tags_of,
+    zero_of,
+)
 from .names import claim, has_pattern
 from .picture import FrameDehazer, PictureTrack
 from .reports import Report
@@ -159,7 +167,7 @@ class Recorder:
         self.report = Report(report, append=self._cuts_video) if report else None
 
     def _open(self, target: str, connection: Connection, first: av.VideoFrame) -> None:
-        zero = Fraction(0)
+        zero = zero_of(connection.reader, _container_for(target, connection.reader))
         if self._cuts_video or connection.live:  # a camera's clock may stand anywhere
             start = seconds_of(first)
             sounds = [each for each in map(time_of, self._waiting) if each is not None and each > start - _GRACE]

@@ -45,12 +45,15 @@ class _Track:
 
 # %% ../../nbs/library/13_media/04_timeline.ipynb #80acf1e4
 class Timeline:
-    """Shifts packets so that each track's times only rise. A leap forward of over `gap` seconds is closed too."""
+    """Shifts packets so that each track's times only rise. A leap forward of over `gap` seconds is closed too.
 
-    def __init__(self, gap: float = float("inf"), *, live: bool = False) -> None:
+    The first clip's time `zero` becomes time 0.
+    """
+
+    def __init__(self, gap: float = float("inf"), *, zero: Fraction = Fraction(0), live: bool = False) -> None:
         self._gap = gap
         self._live = live
-        self._shifts = [Fraction(0)]  # one for each clip
+        self._shifts = [-zero]  # one for each clip
         self._tracks: dict[int, _Track] = {}
         self._first_open = 0  # the clips before this one have ended
 

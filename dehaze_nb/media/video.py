@@ -9,6 +9,7 @@ __all__ = ['dehaze_video']
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from tqdm.auto import tqdm
 
 from ..images.files import DehazeError, atomic, report_left_out
 from ..images.frames import Extent, open_video, picture_of
-from .containers import CONTAINERS, container_for, options_for, tags_left_out, tags_of
+from .containers import CONTAINERS, container_for, options_for, tags_left_out, tags_of, zero_of
 from .decoding import Deinterlacer, decoder_of
 from .look import Look
 from .picture import FrameDehazer, PictureTrack
@@ -27,11 +28,11 @@ from .tracks import Tracks
 from ..runtime.inference import Dehazer
 
 # %% ../../nbs/library/13_media/10_video.ipynb #11296c2c
-def _contents(reader: Any, video: Any) -> Iterator[Any]:
-    """In the file's order: the frames of `video`, and the packets of the other tracks."""
+def _contents(reader: Any, video: Any, zero: Fraction = Fraction(0)) -> Iterator[Any]:
+    """In the file's order: the frames of `video`, and the packets of the other tracks, timed from `zero`."""
     decoder = decoder_of(video, "AUTO")
     extent = Extent(reader, video)
-    timeline = Timeline(LEAP) if reader.format.name == "mpegts" else Timeline()
+    timeline = Timeline(LEAP if reader.format.name == "mpegts" else float("inf"), zero=zero)
     times = deque[int]()  # of the packets in the decoder, for AVI, whose frames have no times of their own
     for packet in reader.demux():
         extent.add(packet)
@@ -86,7 +87,7 @@ def _transcode(source: Path, scratch: Path, target: Path, dehazer: FrameDehazer,
 
     def results() -> Iterator[Any]:
         number = 0
-        for item in _progressive(_contents(reader, video)):
+        for item in _progressive(_contents(reader, video, zero_of(reader, container))):
             if not isinstance(item, av.VideoFrame):
                 yield from tracks.packets(item)
                 continue
