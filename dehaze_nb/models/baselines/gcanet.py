@@ -27,8 +27,18 @@ class SharedSmoothing(nn.Module):
         return F.conv2d(features, self.weight.expand(channels, -1, -1, -1), padding=size // 2, groups=channels)
 
 
-def _norm(width: int) -> nn.Module:
-    return nn.InstanceNorm2d(width, affine=True)
+class _InstanceNorm(nn.InstanceNorm2d):
+    """PyTorch's own, without its change of memory layout, which slows the convolutions on both sides."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, affine=True)
+
+    def forward(self, features: Tensor) -> Tensor:
+        exact = features.float()
+        centred = exact - exact.mean((2, 3), keepdim=True)
+        variance = (centred * centred).mean((2, 3), keepdim=True)
+        gain = self.weight[:, None, None] * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias[:, None, None], centred, gain).to(features.dtype)
 
 
 class _DilatedBlock(nn.Module):
@@ -38,7 +48,7 @@ class _DilatedBlock(nn.Module):
         def layer() -> list[nn.Module]:
             conv = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
             smoothing = SharedSmoothing(2 * dilation - 1) if dilation > 1 else nn.Identity()
-            return [smoothing, conv, _norm(width)]
+            return [smoothing, conv, _InstanceNorm(width)]
 
         self.body = nn.Sequential(*layer(), nn.ReLU(inplace=True), *layer())
 
@@ -63,7 +73,7 @@ class GCANet(nn.Module):
         super().__init__()
 
         def stage(conv: nn.Module) -> nn.Module:
-            return nn.Sequential(conv, _norm(width), nn.ReLU(inplace=True))
+            return nn.Sequential(conv, _InstanceNorm(width), nn.ReLU(inplace=True))
 
         self.encode = nn.Sequential(
             stage(nn.Conv2d(4, width, 3, padding=1, bias=False)),
