@@ -41,7 +41,7 @@ _MGFNET = {
     "mgfnet/table4": Needs({"mgfnet": ["mgfnet ablation"]}),
     "mgfnet/table5": Needs({"horizon": ["mgfnet methods"]}),
     "mgfnet/table6": Needs(data=["real/sea"], alone=True),
-    "mgfnet/seeds": Needs({"mgfnet": ["mgfnet losses", "mgfnet ablation"]}),
+    "mgfnet/seeds": Needs({"mgfnet": ["mgfnet ablation"]}),
     "mgfnet/figure1": Needs(figures=[2, 3]),
     "mgfnet/figure5": Needs(tests=["mgfnet"], figures=[6]),
     "mgfnet/figure7": Needs(shows=["mgfnet methods"], tests=["mgfnet", "real"], figures=[8]),
