@@ -1339,6 +1339,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'dehaze_nb/media/tracks.py'),
                                         'dehaze_nb.media.tracks._named': ( 'library/13_media/tracks.html#_named',
                                                                            'dehaze_nb/media/tracks.py'),
+                                        'dehaze_nb.media.tracks._pcm_for': ( 'library/13_media/tracks.html#_pcm_for',
+                                                                             'dehaze_nb/media/tracks.py'),
                                         'dehaze_nb.media.tracks._place': ( 'library/13_media/tracks.html#_place',
                                                                            'dehaze_nb/media/tracks.py'),
                                         'dehaze_nb.media.tracks._plays_in': ( 'library/13_media/tracks.html#_plays_in',

@@ -203,6 +203,11 @@ def test_a_gap_in_the_sound_becomes_silence_in_avi(run, rgb, codec):
     assert abs(heard(result)[0] - 2.4) < 0.08 and np.diff(loud).max() > 1.9
 
 
+def test_deep_lossless_sound_stays_deep_in_avi(run, rgb):
+    with av.open(run(clip("matroska", rgb, sounds=[("pcm_s32le", "stereo")]), ".mkv", ".avi")) as reader:
+        assert reader.streams.audio[0].cctx.name == "pcm_s24le"
+
+
 def test_a_gap_of_hours_does_not_fill_the_disk(run, rgb, tmp_path):
     with pytest.raises(DehazeError, match="gap of 7200 s"):
         run(clip("matroska", rgb, sounds=[("ac3", "stereo")], pause=7200), ".mkv", ".avi")

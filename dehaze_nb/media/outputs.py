@@ -167,11 +167,12 @@ class Recorder:
         self.report = Report(report, append=self._cuts_video) if report else None
 
     def _open(self, target: str, connection: Connection, first: av.VideoFrame) -> None:
-        zero = zero_of(connection.reader, _container_for(target, connection.reader))
         if self._cuts_video or connection.live:  # a camera's clock may stand anywhere
             start = seconds_of(first)
             sounds = [each for each in map(time_of, self._waiting) if each is not None and each > start - _GRACE]
             zero = min([start, *sounds])
+        else:
+            zero = zero_of(connection.reader, _container_for(target, connection.reader))
         self._close_previous()
         self._previous = self.output
         self.output = None

@@ -247,12 +247,17 @@ def _can_copy(stream: Any, reader: Any, container: Container) -> bool:
     return True
 
 
+def _pcm_for(stream: Any) -> str:
+    """Uncompressed sound of 16 bits, or of 24 for a lossless source that has more."""
+    is_deep = stream.cctx.codec.lossless and stream.cctx.format.bits > 16
+    return "pcm_s24le" if is_deep else "pcm_s16le"
+
+
 def _track_for(stream: Any, reader: Any, writer: Any, container: Container) -> Track | None:
     codec = codec_of(stream)
     is_decodable_sound = stream.type == "audio" and codec and stream.cctx.channels and stream.cctx.rate
     if is_decodable_sound and not container.times_sound and reader.format.name != container.name:
-        lossless = "pcm_s24le" if codec.startswith("pcm_s24") else container.sound[0]
-        return Unbroken(stream, _add_sound(stream, writer, lossless))
+        return Unbroken(stream, _add_sound(stream, writer, _pcm_for(stream)))
     if _can_copy(stream, reader, container):
         wrapped = codec == "aac" and not stream.cctx.extradata and container.is_quicktime
         return (Unwrapped if wrapped else Track)(stream, writer.add_stream_from_template(stream))

@@ -32,7 +32,8 @@ def _contents(reader: Any, video: Any, zero: Fraction = Fraction(0)) -> Iterator
     """In the file's order: the frames of `video`, and the packets of the other tracks, timed from `zero`."""
     decoder = decoder_of(video, "AUTO")
     extent = Extent(reader, video)
-    timeline = Timeline(LEAP if reader.format.name == "mpegts" else float("inf"), zero=zero)
+    longest_gap = LEAP if reader.format.name == "mpegts" else float("inf")
+    timeline = Timeline(longest_gap, zero=zero)
     times = deque[int]()  # of the packets in the decoder, for AVI, whose frames have no times of their own
     for packet in reader.demux():
         extent.add(packet)
